@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(
+  stoker
+  VERSION 0.1.0
+  DESCRIPTION "An asynchronous data-loader runtime"
+  LANGUAGES CXX)
+
+option(STOKER_BUILD_PROGRAM "Build the stoker program" ${PROJECT_IS_TOP_LEVEL})
+option(STOKER_BUILD_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
+option(STOKER_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(STOKER_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
+set(STOKER_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+
+# Everything but the device back end. Each folder adds its own sources.
+add_library(stoker_core OBJECT)
+target_link_libraries(stoker_core PRIVATE stoker_internal)
+add_subdirectory(kernels)
+add_subdirectory(runtime)
+add_subdirectory(collate)
+
+add_library(stoker STATIC $<TARGET_OBJECTS:stoker_core>)
+add_library(stoker::stoker ALIAS stoker)
+target_link_libraries(stoker PUBLIC stoker_headers PRIVATE stoker_internal)
+
+if(STOKER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

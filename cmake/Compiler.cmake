@@ -1,0 +1,18 @@
+# Flags for this project's own targets. They hold in this folder and below, so a parent project's
+# flags stay as they are.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${STOKER_WARNINGS_AS_ERRORS})
+
+# A fused multiply-add rounds once instead of twice, and so would give other bytes on other CPUs.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-semantic-interposition>"
+                    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic>")
+
+if(STOKER_SANITIZE)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${STOKER_SANITIZE}>"
+                      "$<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
+  add_link_options(-fsanitize=${STOKER_SANITIZE})
+endif()

@@ -1,0 +1,18 @@
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(fmt 9 REQUIRED)
+find_package(hwy 1.0 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(TBB 2021.8 REQUIRED)
+find_package(Threads REQUIRED)
+
+# What a trainer compiles against.
+add_library(stoker_headers INTERFACE)
+target_include_directories(stoker_headers INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(stoker_headers INTERFACE cxx_std_20)
+target_link_libraries(stoker_headers INTERFACE nlohmann_json::nlohmann_json)
+
+# What the library, the program and the tests compile against.
+add_library(stoker_internal INTERFACE)
+target_include_directories(stoker_internal INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(stoker_internal INTERFACE stoker_headers Boost::headers fmt::fmt hwy::hwy
+                                                TBB::tbb Threads::Threads)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include <stoker/tensor.hpp>
+
+namespace stoker {
+
+namespace detail {
+struct Lease;
+}
+
+/// The named tensors of one step. They share ownership of the batch's memory, which the loader
+/// reuses only once the batch and all of them are gone.
+class Batch {
+ public:
+  /// An output, on the loader's device. Throws if there is none of that name.
+  Tensor operator[](std::string_view name) const;
+  /// Ids, lengths, offsets or counts in host memory, with no synchronisation.
+  Tensor host(std::string_view name) const;
+
+  /// The outputs' names, which live as long as the batch.
+  std::vector<std::string_view> names() const;
+  /// The number of entries in "index".
+  std::int64_t size() const;
+  /// The epoch that this batch belongs to.
+  std::int64_t epoch() const;
+  /// A reproducible seed for the trainer's own draws on this batch.
+  std::uint64_t seed() const;
+
+ private:
+  friend class Batches;
+  explicit Batch(std::shared_ptr<const detail::Lease> lease) : lease_(std::move(lease)) {}
+
+  std::shared_ptr<const detail::Lease> lease_;
+};
+
+}  // namespace stoker

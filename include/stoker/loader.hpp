@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <iterator>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <stoker/batch.hpp>
+#include <stoker/config.hpp>
+#include <stoker/device.hpp>
+#include <stoker/registry.hpp>
+#include <stoker/tensor.hpp>
+
+namespace stoker {
+
+namespace detail {
+class Feed;
+}
+
+struct Options {
+  /// Assignments such as "loader.workers=2", as for `Config::set`.
+  std::vector<std::string> overrides{};
+  /// What `{"memory": name}` refers to. They must not change while the loader lives.
+  std::map<std::string, Tensor> tensors{};
+  Registry registry{};
+};
+
+/// A single pass over some of a loader's batches. An error is thrown on reaching the batch that it
+/// belongs to, and the loader stays in front of that batch.
+class Batches {
+ public:
+  class Iterator {
+   public:
+    using value_type = Batch;
+    using difference_type = std::ptrdiff_t;
+
+    const Batch& operator*() const { return *batch_; }
+    const Batch* operator->() const { return &*batch_; }
+    /// Lets go of the current batch, then waits for the next.
+    Iterator& operator++();
+    void operator++(int) { ++*this; }
+    bool operator==(std::default_sentinel_t /*end*/) const { return !batch_; }
+
+   private:
+    friend class Batches;
+
+    std::shared_ptr<detail::Feed> feed_;
+    std::optional<std::int64_t> epoch_;
+    std::optional<Batch> batch_;
+  };
+
+  Iterator begin() const;
+  static std::default_sentinel_t end() { return {}; }
+
+ private:
+  friend class Loader;
+  Batches(std::shared_ptr<detail::Feed> feed, std::optional<std::int64_t> epoch);
+
+  std::shared_ptr<detail::Feed> feed_;
+  std::optional<std::int64_t> epoch_;
+};
+
+/// Hands out a pipeline's batches in order, while its workers prepare the next ones. One thread at
+/// a time may use a loader; any thread may use and release its batches.
+class Loader {
+ public:
+  Loader(Loader&&) = default;
+  Loader& operator=(Loader&&) = default;
+
+  /// Moves to the start of an epoch, and gives its batches.
+  Batches epoch(std::int64_t epoch);
+  /// From the current position on, across epochs.
+  Batches forever();
+  /// From the current position to the end of its epoch.
+  Batches::Iterator begin();
+  static std::default_sentinel_t end() { return {}; }
+
+  /// The number of batches in an epoch.
+  std::int64_t steps(std::int64_t epoch = 0) const;
+
+  Device device() const;
+  /// The stream on which the trainer uses the batches that it takes from now on.
+  void set_stream(Stream stream);
+
+ private:
+  friend Loader open(Config config, const Options& options);
+  explicit Loader(std::shared_ptr<detail::Feed> feed) : feed_(std::move(feed)) {}
+
+  std::shared_ptr<detail::Feed> feed_;
+};
+
+/// Checks the description, opens the data and starts the workers.
+Loader open(Config config, const Options& options = {});
+Loader open(const std::filesystem::path& file, const Options& options = {});
+
+}  // namespace stoker

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include <stoker/config.hpp>
+#include <stoker/tensor.hpp>
+
+namespace stoker {
+
+namespace detail {
+struct Catalog;
+}
+
+// The functions below run on several threads at once, and must give the same result for the same
+// arguments. Their results are host tensors of one dtype and rank; the extents may vary. The
+// tensors that they receive are read-only, and live until the batch is built.
+
+/// A data set of the trainer's own.
+struct Records {
+  std::int64_t count = 0;
+  std::function<Tensor(std::int64_t id)> read;
+};
+
+/// Makes one record from another. `seed` is unique to the record's place in the run: draw any
+/// random numbers from it.
+using RecordTransform = std::function<Tensor(const Tensor& record, std::uint64_t seed)>;
+
+/// Joins a batch's records. For field `x`, result "" is the output `x`, and "n" is `x.n`.
+using RecordCollator = std::function<std::map<std::string, Tensor>(std::span<const Tensor>)>;
+
+/// The sources, transforms and collators that a pipeline can name. It starts with the built-in
+/// ones; adding a name again replaces it.
+class Registry {
+ public:
+  Registry();
+
+  /// Serves `{"format": name, "path": ..., "options": ...}`, and paths with the suffix `name`.
+  /// `open` is called for each file, or once with an empty path if there is no "path".
+  void add_source(
+      const std::string& name,
+      std::function<Records(const std::filesystem::path& file, const Setting& options)> open);
+
+  /// Serves `{name: options}` among a field's "transforms".
+  void add_transform(const std::string& name,
+                     std::function<RecordTransform(const Setting& options)> make);
+
+  /// Serves `"collate": name` and `{"mode": name, "options": ...}`.
+  void add_collator(const std::string& name,
+                    std::function<RecordCollator(const Setting& options)> make);
+
+ private:
+  friend struct detail::Catalog;
+
+  std::shared_ptr<const detail::Catalog> catalog_;
+};
+
+}  // namespace stoker

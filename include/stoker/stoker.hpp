@@ -1,0 +1,13 @@
+#pragma once
+
+#include <stoker/batch.hpp>
+#include <stoker/collate.hpp>
+#include <stoker/config.hpp>
+#include <stoker/device.hpp>
+#include <stoker/dtype.hpp>
+#include <stoker/error.hpp>
+#include <stoker/loader.hpp>
+#include <stoker/registry.hpp>
+#include <stoker/scalar.hpp>
+#include <stoker/shape.hpp>
+#include <stoker/tensor.hpp>

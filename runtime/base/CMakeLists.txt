@@ -1,0 +1,7 @@
+target_sources(stoker_core PRIVATE cpus.cpp error.cpp parallel.cpp)
+
+if(STOKER_SANITIZE MATCHES thread)
+  target_sources(stoker_core PRIVATE tasks_threads.cpp)
+else()
+  target_sources(stoker_core PRIVATE tasks_tbb.cpp)
+endif()

@@ -1,0 +1,17 @@
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include "runtime/base/parallel.hpp"
+#include "runtime/base/tasks.hpp"
+
+namespace stoker::detail {
+
+void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task) {
+  // `execute` blocks while an arena is full, so there is a reserved slot for each thread that may
+  // call at once, beside oneTBB's own threads. Never destroyed: a static loader may outlive it.
+  static const int kCallers = usable_cpus() + 1;
+  static auto& arena = *new tbb::task_arena(kCallers + usable_cpus() - 1, kCallers);
+  arena.execute([&] { tbb::parallel_for(std::int64_t{0}, count, task); });
+}
+
+}  // namespace stoker::detail

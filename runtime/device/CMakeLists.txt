@@ -1,0 +1,5 @@
+target_sources(
+  stoker_core PRIVATE
+  device.cpp
+  memory.cpp
+)

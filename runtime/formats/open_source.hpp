@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <stoker/config.hpp>
+#include <stoker/tensor.hpp>
+
+#include "runtime/formats/format.hpp"
+#include "runtime/storage/source.hpp"
+
+namespace stoker::detail {
+
+/// What the description of a source can name.
+struct SourceNames {
+  const Formats& formats;
+  const std::map<std::string, Tensor>& tensors;
+};
+
+struct OpenedSource {
+  SourcePtr source;
+  /// The number of records from each entry of the "path" list; one number if it is no list.
+  std::vector<std::int64_t> parts;
+};
+
+/// Opens what a path, a list of paths or a source object describes.
+OpenedSource open_source(const Setting& setting, const SourceNames& names);
+
+}  // namespace stoker::detail

@@ -1,0 +1,7 @@
+target_sources(
+  stoker_core PRIVATE
+  array_source.cpp
+  rows.cpp
+  scratch.cpp
+  source.cpp
+)

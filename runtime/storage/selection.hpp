@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "runtime/base/key.hpp"
+
+namespace stoker::detail {
+
+using Ids = std::span<const std::int64_t>;
+
+/// The records of one batch.
+struct Selection {
+  std::int64_t size() const { return std::ssize(ids); }
+
+  /// The key of a record's random draws. It follows the record's place in the epoch's order, so
+  /// it is the same in whichever batch the record lands.
+  Key key_of(std::int64_t record) const {
+    return key.with(positions.empty() ? first_position + record : positions[record]);
+  }
+
+  Ids ids;
+  /// The key of the epoch's transforms.
+  Key key{0, Purpose::transform};
+  /// Each record's place in the order; if empty, they follow each other from `first_position`.
+  Ids positions{};
+  std::int64_t first_position = 0;
+};
+
+}  // namespace stoker::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <stoker/tensor.hpp>
+
+#include "runtime/storage/rows.hpp"
+#include "runtime/storage/scratch.hpp"
+#include "runtime/storage/selection.hpp"
+
+namespace stoker::detail {
+
+/// Numbered records with random access. Immutable, so any number of threads may read.
+class Source {
+ public:
+  Source(std::int64_t size, const RecordType& type) : size_(size), type_(type) {}
+  virtual ~Source() = default;
+
+  std::int64_t size() const { return size_; }
+  const RecordType& type() const { return type_; }
+
+  /// Finds one or more records, whose ids are in range: in place where it can, else in `scratch`.
+  /// A damaged record is a `RecordError`.
+  virtual Rows read(const Selection& selection, Scratch& scratch) const = 0;
+
+  /// Each record's first extent. Sources that can tell without reading the values override it.
+  virtual void lengths(Ids ids, std::span<std::int64_t> lengths, Scratch& scratch) const;
+
+  /// `count` consecutive records of a fixed type, end to end: in place where they lie so.
+  virtual const std::byte* stretch(std::int64_t first, std::int64_t count, Scratch& scratch) const;
+
+  /// All records as one array [size, ...] at any alignment, if they lie so.
+  virtual std::optional<Tensor> dense() const { return std::nullopt; }
+
+  /// For messages: the file, or else where the records come from.
+  virtual std::string name() const = 0;
+  /// For messages, as in "images.npy, record 12".
+  virtual std::string locate(std::int64_t id) const;
+
+ private:
+  std::int64_t size_;
+  RecordType type_;
+};
+
+using SourcePtr = std::shared_ptr<const Source>;
+
+/// All records of a source as one aligned array [size, ...]: in place if they lie so, else a copy.
+/// Throws unless the type is fixed.
+Tensor to_tensor(const Source& source);
+
+/// As `to_tensor`, but always a copy, which gets huge pages.
+Tensor copy_to_tensor(const Source& source);
+
+}  // namespace stoker::detail

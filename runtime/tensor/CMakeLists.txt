@@ -1,0 +1,7 @@
+target_sources(
+  stoker_core PRIVATE
+  dtype.cpp
+  print.cpp
+  shape.cpp
+  tensor.cpp
+)

@@ -1,0 +1,52 @@
+#include "runtime/transfer/slot.hpp"
+
+#include <sys/mman.h>
+
+#include <boost/interprocess/anonymous_shared_memory.hpp>
+#include <boost/interprocess/mapped_region.hpp>
+#include <cerrno>
+#include <cstring>
+
+#include "runtime/base/error.hpp"
+#include "runtime/device/memory.hpp"
+
+namespace stoker::detail {
+namespace {
+
+namespace ipc = boost::interprocess;
+
+ipc::mapped_region map_shared(std::int64_t bytes) {
+  try {
+    ipc::mapped_region region = ipc::anonymous_shared_memory(bytes);
+    madvise(region.get_address(), bytes, MADV_HUGEPAGE);
+    // Kernels before 5.14 do not know this advice, and give the pages on first use.
+    if (madvise(region.get_address(), bytes, MADV_POPULATE_WRITE) != 0 && errno != EINVAL) {
+      throw ipc::interprocess_exception(std::strerror(errno));
+    }
+    return region;
+  } catch (const ipc::interprocess_exception& error) {
+    fail("cannot get {} bytes of shared memory for a batch: {}", bytes, error.what());
+  }
+}
+
+}  // namespace
+
+struct Slot::Parts {
+  ipc::mapped_region region;
+};
+
+std::int64_t Slot::page_size() {
+  return static_cast<std::int64_t>(ipc::mapped_region::get_page_size());
+}
+
+Slot::Slot(std::int64_t bytes) : parts_(new Parts{map_shared(round_up(bytes, page_size()))}) {}
+
+Slot::~Slot() = default;
+
+std::int64_t Slot::capacity() const { return static_cast<std::int64_t>(parts_->region.get_size()); }
+
+std::byte* Slot::data() const { return static_cast<std::byte*>(parts_->region.get_address()); }
+
+void Slot::wait_until_writable() {}
+
+}  // namespace stoker::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace stoker::detail {
+
+/// Shared memory that holds one batch at a time, and is used again and again.
+class Slot {
+ public:
+  /// What a slot's capacity is a multiple of.
+  static std::int64_t page_size();
+
+  /// Maps at least `bytes` and reserves the pages, so that a shortage is an exception here and not
+  /// a signal later.
+  explicit Slot(std::int64_t bytes);
+  ~Slot();
+
+  std::int64_t capacity() const;
+  std::byte* data() const;
+
+  /// Waits until no copy reads the slot any more. Call it before writing the next batch.
+  void wait_until_writable();
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace stoker::detail
