@@ -18,6 +18,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
 
 # Everything but the device back end. Each folder adds its own sources.
 add_library(stoker_core OBJECT)
@@ -29,6 +30,11 @@ add_subdirectory(collate)
 add_library(stoker STATIC $<TARGET_OBJECTS:stoker_core>)
 add_library(stoker::stoker ALIAS stoker)
 target_link_libraries(stoker PUBLIC stoker_headers PRIVATE stoker_internal)
+if(STOKER_CUDA)
+  stoker_add_back_end(stoker REAL)
+else()
+  stoker_add_back_end(stoker ABSENT)
+endif()
 
 if(STOKER_BUILD_TESTS)
   enable_testing()

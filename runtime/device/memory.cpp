@@ -6,6 +6,8 @@
 #include <cstdlib>
 
 #include "runtime/base/error.hpp"
+#include "runtime/device/scope.hpp"
+#include "runtime/device/stream.hpp"
 
 namespace stoker::detail {
 namespace {
@@ -25,8 +27,20 @@ std::shared_ptr<std::byte> allocate_on_host(std::int64_t bytes) {
 }  // namespace
 
 std::shared_ptr<std::byte> allocate(std::int64_t bytes, Device device) {
-  if (device.is_cuda()) fail<DeviceError>("this build of Stoker has no CUDA");
-  return allocate_on_host(bytes);
+  if (device.is_cpu()) return allocate_on_host(bytes);
+  const OwnedStream idle(device);
+  std::shared_ptr<std::byte> memory = allocate_in_order(bytes, device, idle.get(), nullptr);
+  idle.wait();
+  return memory;
+}
+
+std::shared_ptr<std::byte> allocate_in_order(std::int64_t bytes, Device device, Stream first,
+                                             Stream last) {
+  const DeviceScope scope(device);
+  const auto release = [device, last](std::byte* memory) {
+    clean_up(device, [&] { cuda::release(memory, last); });
+  };
+  return {cuda::allocate(std::max(bytes, kAlignment), device, first), release};
 }
 
 }  // namespace stoker::detail

@@ -6,9 +6,13 @@
 #include <boost/interprocess/mapped_region.hpp>
 #include <cerrno>
 #include <cstring>
+#include <optional>
 
 #include "runtime/base/error.hpp"
 #include "runtime/device/memory.hpp"
+#include "runtime/device/pin.hpp"
+#include "runtime/device/scope.hpp"
+#include "runtime/device/stream.hpp"
 
 namespace stoker::detail {
 namespace {
@@ -33,6 +37,8 @@ ipc::mapped_region map_shared(std::int64_t bytes) {
 
 struct Slot::Parts {
   ipc::mapped_region region;
+  std::optional<Pin> pin{};
+  std::optional<Event> copied{};
 };
 
 std::int64_t Slot::page_size() {
@@ -41,12 +47,28 @@ std::int64_t Slot::page_size() {
 
 Slot::Slot(std::int64_t bytes) : parts_(new Parts{map_shared(round_up(bytes, page_size()))}) {}
 
-Slot::~Slot() = default;
+Slot::~Slot() {
+  if (parts_->copied) clean_up(parts_->copied->device(), [&] { wait_until_writable(); });
+}
 
 std::int64_t Slot::capacity() const { return static_cast<std::int64_t>(parts_->region.get_size()); }
 
 std::byte* Slot::data() const { return static_cast<std::byte*>(parts_->region.get_address()); }
 
-void Slot::wait_until_writable() {}
+void Slot::wait_until_writable() {
+  if (parts_->copied) parts_->copied->wait();
+}
+
+void Slot::upload(std::byte* to, std::int64_t bytes, Device device, Stream stream) {
+  auto& [region, pin, copied] = *parts_;
+  if (!pin) {
+    std::optional<Pin> made = Pin::attempt({data(), data() + capacity()}, device);
+    if (!made) fail<DeviceError>("CUDA refuses to pin a batch of {} bytes", capacity());
+    copied.emplace(device);
+    pin.emplace(std::move(*made));
+  }
+  pin->upload(to, bytes, device, stream);
+  copied->record(stream);
+}
 
 }  // namespace stoker::detail

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <memory>
 
+#include <stoker/device.hpp>
+
 namespace stoker::detail {
 
 /// Shared memory that holds one batch at a time, and is used again and again.
@@ -22,6 +24,10 @@ class Slot {
 
   /// Waits until no copy reads the slot any more. Call it before writing the next batch.
   void wait_until_writable();
+
+  /// Queues a copy of the first `bytes` to a GPU, pinning the slot the first time. A slot serves
+  /// one GPU, through one stream.
+  void upload(std::byte* to, std::int64_t bytes, Device device, Stream stream);
 
  private:
   struct Parts;

@@ -1,18 +1,51 @@
 #include "runtime/transfer/transferer.hpp"
 
-#include "runtime/base/error.hpp"
+#include <optional>
+#include <utility>
 
-namespace stoker {
+#include "runtime/device/scope.hpp"
+#include "runtime/transfer/device_buffers.hpp"
 
-int cuda_device_count() { return 0; }
+namespace stoker::detail {
 
-namespace detail {
+/// A buffer while a batch occupies it.
+struct Shipment::Loan {
+  Loan(std::unique_ptr<DeviceBuffer> lent, std::weak_ptr<DeviceBuffers> from)
+      : buffer(std::move(lent)), lender(std::move(from)) {}
 
-std::shared_ptr<std::byte> Shipment::deliver(Stream /*stream*/) && { return nullptr; }
+  ~Loan() {
+    if (reader && !clean_up(buffer->stream->device(), [&] { buffer->consumed.record(*reader); })) {
+      return;
+    }
+    if (const auto buffers = lender.lock()) buffers->give_back(std::move(buffer));
+  }
 
-Transferer::Transferer(Device /*device*/) { fail<DeviceError>("this build of Stoker has no CUDA"); }
+  std::unique_ptr<DeviceBuffer> buffer;
+  std::weak_ptr<DeviceBuffers> lender;
+  std::optional<Stream> reader;
+};
 
-Shipment Transferer::send(Slot& /*slot*/, const Layout& /*layout*/) { return {}; }
+std::shared_ptr<std::byte> Shipment::deliver(Stream stream) && {
+  check_stream(stream);
+  DeviceBuffer& buffer = *loan_->buffer;
+  buffer.filled.hold_back(stream);
+  // A stream of another GPU fails here, rather than in a destructor that cannot report it.
+  buffer.consumed.record(stream);
+  loan_->reader = stream;
+  return {std::exchange(loan_, nullptr), buffer.memory.get()};
+}
 
-}  // namespace detail
-}  // namespace stoker
+Transferer::Transferer(Device device) : buffers_(std::make_shared<DeviceBuffers>(device)) {}
+
+Shipment Transferer::send(Slot& slot, const Layout& layout) {
+  std::unique_ptr<DeviceBuffer> buffer = buffers_->take(layout.bytes(), slot.capacity());
+  const OwnedStream& stream = *buffer->stream;
+  slot.upload(buffer->memory.get(), layout.bytes(), stream.device(), stream.get());
+  buffer->filled.record(stream.get());
+
+  Shipment shipment;
+  shipment.loan_ = std::make_shared<Shipment::Loan>(std::move(buffer), buffers_);
+  return shipment;
+}
+
+}  // namespace stoker::detail

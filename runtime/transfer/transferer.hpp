@@ -10,15 +10,24 @@
 
 namespace stoker::detail {
 
+class DeviceBuffers;
+
 /// A batch on its way to a device. Dropping it undelivered frees its device buffer for reuse.
 class Shipment {
  public:
   /// Makes `stream` wait for the copy, and returns the device's image of the slot. When the last
   /// owner lets go, on any thread, the buffer is reused after the work queued on `stream` so far.
   std::shared_ptr<std::byte> deliver(Stream stream) &&;
+
+ private:
+  friend class Transferer;
+  struct Loan;
+
+  std::shared_ptr<Loan> loan_;
 };
 
-/// Copies slots to one GPU on a stream of its own, into buffers that it reuses.
+/// Copies slots to one GPU on a stream of its own, into buffers that it reuses. Shipments and
+/// delivered memory may outlive it.
 class Transferer {
  public:
   /// Throws a `DeviceError` that says why, if the GPU cannot be used.
@@ -26,6 +35,9 @@ class Transferer {
 
   /// Starts to copy the batch in `slot`, pinning the slot the first time. Thread-safe.
   Shipment send(Slot& slot, const Layout& layout);
+
+ private:
+  std::shared_ptr<DeviceBuffers> buffers_;
 };
 
 }  // namespace stoker::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <stoker/device.hpp>
+
+#include "runtime/device/cuda.hpp"
+
+namespace stoker::detail {
+
+/// Refuses `cudaStreamPerThread`, which would be another stream on the thread that frees a tensor.
+void check_stream(Stream stream);
+
+/// A stream of our own, which does not synchronise with the legacy one. Work that is queued when it
+/// is destroyed still runs.
+class OwnedStream {
+ public:
+  explicit OwnedStream(Device device);
+  ~OwnedStream();
+  OwnedStream(const OwnedStream&) = delete;
+  OwnedStream& operator=(const OwnedStream&) = delete;
+
+  Device device() const { return device_; }
+  Stream get() const { return stream_; }
+
+  /// Sleeps until the work queued so far is done.
+  void wait() const;
+
+ private:
+  Device device_;
+  Stream stream_;
+};
+
+/// A point in the work of one GPU's streams. Until it is recorded, it counts as reached.
+class Event {
+ public:
+  explicit Event(Device device);
+  ~Event();
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+  Device device() const { return device_; }
+
+  /// Moves the point to the end of the work queued on `stream` so far.
+  void record(Stream stream);
+  /// Work queued on `stream` from now on starts after the point. The host does not wait.
+  void hold_back(Stream stream) const;
+  /// Sleeps until the point is reached.
+  void wait() const;
+
+ private:
+  Device device_;
+  cuda::EventHandle event_;
+};
+
+}  // namespace stoker::detail

@@ -1,0 +1,50 @@
+#include "runtime/transfer/device_buffers.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/device/memory.hpp"
+#include "runtime/device/scope.hpp"
+
+namespace stoker::detail {
+
+DeviceBuffer::DeviceBuffer(std::shared_ptr<const OwnedStream> copy_stream)
+    : stream(std::move(copy_stream)), filled(stream->device()), consumed(stream->device()) {}
+
+DeviceBuffer::~DeviceBuffer() {
+  // The memory is freed in the order of the copy stream.
+  clean_up(stream->device(), [&] { consumed.hold_back(stream->get()); });
+}
+
+DeviceBuffers::DeviceBuffers(Device device) : stream_(std::make_shared<OwnedStream>(device)) {}
+
+std::unique_ptr<DeviceBuffer> DeviceBuffers::take(std::int64_t bytes, std::int64_t room) {
+  std::unique_ptr<DeviceBuffer> buffer;
+  {
+    const std::lock_guard lock(mutex_);
+    room = high_water_ = std::max(high_water_, room);
+    // The GPU is probably still working on the buffer returned last, and a copy into that one could
+    // not overlap with the work.
+    if (idle_.size() > 1) {
+      buffer = std::move(idle_.front());
+      idle_.erase(idle_.begin());
+    }
+  }
+  if (!buffer) buffer = std::make_unique<DeviceBuffer>(stream_);
+
+  const Stream stream = stream_->get();
+  buffer->consumed.hold_back(stream);
+  if (buffer->capacity < bytes) {
+    buffer->memory.reset();
+    buffer->memory = allocate_in_order(room, stream_->device(), stream, stream);
+    buffer->capacity = room;
+  }
+  return buffer;
+}
+
+void DeviceBuffers::give_back(std::unique_ptr<DeviceBuffer> buffer) {
+  const std::lock_guard lock(mutex_);
+  idle_.push_back(std::move(buffer));
+}
+
+}  // namespace stoker::detail

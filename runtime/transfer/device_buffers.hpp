@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "runtime/device/stream.hpp"
+
+namespace stoker::detail {
+
+/// GPU memory that receives one batch after another from a copy stream.
+struct DeviceBuffer {
+  explicit DeviceBuffer(std::shared_ptr<const OwnedStream> copy_stream);
+  ~DeviceBuffer();
+
+  std::shared_ptr<const OwnedStream> stream;
+  std::shared_ptr<std::byte> memory;
+  std::int64_t capacity = 0;
+  /// The end of the last copy into the memory.
+  Event filled;
+  /// The end of the trainer's last work on it.
+  Event consumed;
+};
+
+/// The buffers that no batch occupies, and the stream that fills them. Thread-safe.
+class DeviceBuffers {
+ public:
+  explicit DeviceBuffers(Device device);
+
+  /// A buffer of at least `bytes`, which work queued on its stream from now on may overwrite. If it
+  /// needs new memory, it gets the largest `room` asked for so far. `room` is at least `bytes`.
+  std::unique_ptr<DeviceBuffer> take(std::int64_t bytes, std::int64_t room);
+  void give_back(std::unique_ptr<DeviceBuffer> buffer);
+
+ private:
+  std::shared_ptr<const OwnedStream> stream_;
+  std::mutex mutex_;
+  /// In the order of their return.
+  std::vector<std::unique_ptr<DeviceBuffer>> idle_;
+  std::int64_t high_water_ = 0;
+};
+
+}  // namespace stoker::detail

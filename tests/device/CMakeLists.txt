@@ -1,0 +1,21 @@
+target_sources(stoker_gpu_tests PRIVATE device_test.cpp)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+# Without a GPU, or in a build without CUDA, each of these tests says that it is skipped.
+add_executable(stoker_hardware_tests hardware.cpp)
+target_link_libraries(stoker_hardware_tests PRIVATE stoker_gpu_tests stoker)
+stoker_compile_kernels(stoker_hardware_tests ${STOKER_CUDA} trainer.cu)
+add_test(NAME hardware COMMAND stoker_hardware_tests)
+set_tests_properties(hardware PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU to test on" TIMEOUT 600)
+
+if(TARGET stoker_simulated)
+  add_executable(stoker_simulated_tests)
+  target_link_libraries(stoker_simulated_tests PRIVATE stoker_gpu_tests stoker_simulated)
+  stoker_compile_kernels(stoker_simulated_tests OFF trainer.cu)
+  foreach(schedule eager lazy)
+    add_test(NAME simulated_${schedule} COMMAND stoker_simulated_tests)
+    set_tests_properties(simulated_${schedule} PROPERTIES
+                         ENVIRONMENT STOKER_SIMULATED_SCHEDULE=${schedule} TIMEOUT 300)
+  endforeach()
+endif()

@@ -1,0 +1,225 @@
+// The simulated runtime's memory, and the copies and kernels that use it.
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "kernels/cuda/grid.hpp"
+#include "tests/simulated_cuda/machine.hpp"
+
+struct CUmemPoolHandle_st {
+  int device;
+};
+
+namespace stoker::simulation {
+namespace {
+
+using test::Counters;
+
+/// Set in every address that is meant for a GPU. No process has memory there, so host code that
+/// follows such an address faults.
+constexpr std::uintptr_t kTag = std::uintptr_t{1} << 54;
+constexpr int kHost = -1;
+constexpr std::size_t kDeviceMemory = std::size_t{4} << 30;
+constexpr std::size_t kDeviceAlignment = 256;
+constexpr int kGarbage = 0xCD;
+
+std::uintptr_t number(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
+
+void* tagged(const void* address) { return reinterpret_cast<void*>(number(address) | kTag); }
+void* untagged(const void* address) { return reinterpret_cast<void*>(number(address) & ~kTag); }
+
+/// An allocation on a GPU, or a registration on the host.
+struct Block {
+  std::uintptr_t begin;
+  std::size_t bytes;
+  int device;
+};
+
+/// The live blocks, by untagged address. Stream threads never come here.
+class Blocks {
+ public:
+  /// False if the block overlaps another.
+  bool add(const Block& block) {
+    const std::lock_guard lock(mutex_);
+    const auto next = by_end_.upper_bound(block.begin);
+    if (next != by_end_.end() && next->second.begin < block.begin + block.bytes) return false;
+    by_end_.emplace(block.begin + block.bytes, block);
+    return true;
+  }
+
+  /// The block that holds all of the range.
+  std::optional<Block> find(const void* address, std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    const std::uintptr_t begin = number(untagged(address));
+    const auto found = by_end_.lower_bound(begin + bytes);
+    if (found == by_end_.end() || found->second.begin > begin) return std::nullopt;
+    return found->second;
+  }
+
+  Block remove(const void* address) {
+    const std::optional<Block> block = find(address, 1);
+    if (!block || block->begin != number(untagged(address))) misuse("release of an unknown block");
+    const std::lock_guard lock(mutex_);
+    by_end_.erase(block->begin + block->bytes);
+    return *block;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::uintptr_t, Block> by_end_;
+};
+
+Blocks& blocks() {
+  static auto* const all = new Blocks;
+  return *all;
+}
+
+bool is_writable(const void* address, std::size_t bytes) {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    std::uintptr_t begin = 0;
+    std::uintptr_t end = 0;
+    char dash = 0;
+    std::string access;
+    std::istringstream(line) >> std::hex >> begin >> dash >> end >> access;
+    if (begin < number(address) + bytes && number(address) < end && access[1] != 'w') return false;
+  }
+  return true;
+}
+
+bool lies_on(int device, const void* address, std::size_t bytes) {
+  const std::optional<Block> block = blocks().find(address, bytes);
+  return block && block->device == device && (address == tagged(address)) == (device != kHost);
+}
+
+/// Hardware would copy pageable memory too, but not asynchronously.
+cudaError_t copy(void* to, int to_device, const void* from, int from_device, std::size_t bytes,
+                 cudaStream_t stream) {
+  if (!lies_on(to_device, to, bytes) || !lies_on(from_device, from, bytes)) {
+    return report(cudaErrorInvalidValue);
+  }
+  queue_of(stream).push([=] { std::memcpy(untagged(to), untagged(from), bytes); });
+  count(&Counters::copied_bytes, static_cast<std::int64_t>(bytes));
+  return cudaSuccess;
+}
+
+/// A kernel's argument, with the tag taken off each word that points into a live block. So kernels
+/// follow the pointers they were given without knowing of the simulation.
+std::vector<void*> translate(const void* argument, std::size_t bytes) {
+  std::vector<void*> words((bytes + sizeof(void*) - 1) / sizeof(void*));
+  std::memcpy(static_cast<void*>(words.data()), argument, bytes);
+  for (void*& word : words) {
+    const std::optional<Block> block = word == tagged(word) ? blocks().find(word, 0) : std::nullopt;
+    if (!block) continue;
+    if (block->device != kHost && block->device != current_device()) {
+      misuse("a kernel is given memory of another GPU");
+    }
+    word = untagged(word);
+  }
+  return words;
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+  *pool = new CUmemPoolHandle_st{properties->location.id};
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*attribute*/,
+                                    void* /*value*/) {
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocFromPoolAsync(void** address, std::size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t stream) {
+  void* memory = nullptr;
+  if (bytes > kDeviceMemory || posix_memalign(&memory, kDeviceAlignment, bytes) != 0) {
+    return report(cudaErrorMemoryAllocation);
+  }
+  blocks().add({number(memory), bytes, pool->device});
+  // Whoever writes the memory before this point of the stream loses what they wrote.
+  queue_of(stream).push([=] { std::memset(memory, kGarbage, bytes); });
+  count(&Counters::allocations);
+  count(&Counters::live_device_bytes, static_cast<std::int64_t>(bytes));
+  *address = tagged(memory);
+  return cudaSuccess;
+}
+
+cudaError_t cudaFreeAsync(void* address, cudaStream_t stream) {
+  const std::size_t bytes = blocks().remove(address).bytes;
+  queue_of(stream).push([memory = untagged(address), bytes] {
+    explicit_bzero(memory, bytes);
+    std::free(memory);
+  });
+  count(&Counters::live_device_bytes, -static_cast<std::int64_t>(bytes));
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostRegister(void* address, std::size_t bytes, unsigned /*flags*/) {
+  current_device();
+  if ((number(address) | bytes) % getpagesize() != 0) misuse("registration of part of a page");
+  if (!is_writable(address, bytes)) return report(cudaErrorInvalidValue);
+  if (!blocks().add({number(address), bytes, kHost})) {
+    return report(cudaErrorHostMemoryAlreadyRegistered);
+  }
+  count(&Counters::registrations);
+  count(&Counters::live_pinned_bytes, static_cast<std::int64_t>(bytes));
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void* address) {
+  current_device();
+  count(&Counters::live_pinned_bytes, -static_cast<std::int64_t>(blocks().remove(address).bytes));
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostGetDevicePointer(void** on_device, void* on_host, unsigned /*flags*/) {
+  if (!lies_on(kHost, on_host, 1)) return report(cudaErrorInvalidValue);
+  *on_device = tagged(on_host);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+  const int device = queue_of(stream).device();
+  return copy(to, kind == cudaMemcpyDeviceToHost ? kHost : device, from,
+              kind == cudaMemcpyHostToDevice ? kHost : device, bytes, stream);
+}
+
+cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
+                                std::size_t bytes, cudaStream_t stream) {
+  return copy(to, to_device, from, from_device, bytes, stream);
+}
+
+cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
+                             std::size_t /*shared_bytes*/, cudaStream_t stream) {
+  Queue& queue = queue_of(stream);
+  if (queue.device() != current_device()) return report(cudaErrorInvalidResourceHandle);
+  const std::int64_t threads = std::int64_t{grid.x} * block.x;
+  if (threads == 0) return report(cudaErrorInvalidConfiguration);
+
+  const auto entry = *static_cast<const kernels::HostEntry*>(function);
+  queue.push([=, argument = translate(arguments[0], entry.argument_bytes)] {
+    // Backwards, to expose a kernel that counts on the order of its threads.
+    for (std::int64_t thread = threads - 1; thread >= 0; --thread) {
+      entry.run(static_cast<const void*>(argument.data()), thread, threads);
+    }
+  });
+  count(&Counters::launches);
+  return cudaSuccess;
+}
+
+}  // extern "C"
+}  // namespace stoker::simulation

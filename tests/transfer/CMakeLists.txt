@@ -1,0 +1,1 @@
+target_sources(stoker_gpu_tests PRIVATE transferer_test.cpp)
