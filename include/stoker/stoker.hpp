@@ -11,3 +11,4 @@
 #include <stoker/scalar.hpp>
 #include <stoker/shape.hpp>
 #include <stoker/tensor.hpp>
+#include <stoker/transfer.hpp>

@@ -7,9 +7,9 @@
 
 struct CUevent_st;
 
-/// All that Stoker asks of CUDA. The build supplies either cuda.cpp or cuda_absent.cpp. Only the
-/// owning types of this folder call these functions, all but the first two inside a `DeviceScope`.
-/// A failure is a `DeviceError`.
+/// All that Stoker asks of CUDA. The build supplies either cuda.cpp or cuda_absent.cpp. Prefer the
+/// owning types of this folder. All but the first two functions need a `DeviceScope`, and a failure
+/// is a `DeviceError`.
 namespace stoker::detail::cuda {
 
 using EventHandle = CUevent_st*;

@@ -1,5 +1,7 @@
 target_sources(
   stoker_core PRIVATE
+  async_copy.cpp
+  copy.cpp
   device_buffers.cpp
   layout.cpp
   slot.cpp

@@ -2,12 +2,14 @@ target_sources(stoker_gpu_tests PRIVATE device_test.cpp)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-# Without a GPU, or in a build without CUDA, each of these tests says that it is skipped.
+# Without a GPU, or in a build without CUDA, these tests say that they are skipped.
 add_executable(stoker_hardware_tests hardware.cpp)
 target_link_libraries(stoker_hardware_tests PRIVATE stoker_gpu_tests stoker)
 stoker_compile_kernels(stoker_hardware_tests ${STOKER_CUDA} trainer.cu)
 add_test(NAME hardware COMMAND stoker_hardware_tests)
 set_tests_properties(hardware PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU to test on" TIMEOUT 600)
+# These two run anywhere, and the skip above would hide their failure.
+add_test(NAME without_gpu COMMAND stoker_hardware_tests --gtest_filter=HostCopy.*:WithoutGpu.*)
 
 if(TARGET stoker_simulated)
   add_executable(stoker_simulated_tests)
