@@ -1,0 +1,1 @@
+"""Measures Stoker beside its peers. Run it as `./dev bench`."""

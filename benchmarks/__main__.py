@@ -1,0 +1,62 @@
+import argparse
+import json
+import sys
+from dataclasses import asdict
+
+from benchmarks import rounds
+from benchmarks.machine import describe_machine
+from benchmarks.report import describe
+from benchmarks.workload import BenchmarkError
+from benchmarks.workloads import WORKLOADS
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="./dev bench", description="Measures Stoker beside its peers, in alternating rounds."
+    )
+    parser.add_argument(
+        "workloads",
+        nargs="*",
+        metavar="WORKLOAD",
+        help=f"any of {', '.join(WORKLOADS)}; W1 means all of its shapes (default: all)",
+    )
+    parser.add_argument("--rounds", type=int, default=7, help="default: %(default)s")
+    parser.add_argument("--json", action="store_true", help="print one JSON object instead")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+
+    chosen: list[str] = []
+    for wanted in arguments.workloads or WORKLOADS:
+        names = [name for name in WORKLOADS if wanted.lower() in (name.lower(), name[:2].lower())]
+        if not names:
+            parser.error(f"there is no workload {wanted}; choose from {', '.join(WORKLOADS)}")
+        chosen += names
+    arguments.workloads = list(dict.fromkeys(chosen))
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    machine = describe_machine()
+    if not arguments.json:
+        print("\n".join(f"{key:<12}{value}" for key, value in machine.items()), flush=True)
+
+    results = {}
+    for name in arguments.workloads:
+        try:
+            workload = WORKLOADS[name]()
+            result = rounds.run(workload, arguments.rounds)
+        except BenchmarkError as error:
+            sys.exit(f"{name}: {error}")
+        results[name] = asdict(result)
+        if not arguments.json:
+            print(f"\n{describe(name, result, workload.show_rate)}", flush=True)
+        del workload  # with its gigabytes, before the next one loads
+
+    if arguments.json:
+        print(json.dumps({"machine": machine, "workloads": results}, indent=2))
+
+
+if __name__ == "__main__":
+    main()

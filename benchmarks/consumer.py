@@ -1,0 +1,114 @@
+"""Runners that measure Stoker, through the program in consume.cpp."""
+
+import json
+import math
+import re
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.data import BUILD
+from benchmarks.workload import (
+    TURN_SECONDS,
+    WARM_UP_SECONDS,
+    Batch,
+    BenchmarkError,
+    Check,
+    Memory,
+    Turn,
+)
+
+PROGRAM = BUILD / "release/benchmarks/stoker_consume"
+Pipeline = Mapping[str, Any]
+
+
+class Consumer:
+    """A process that has opened a pipeline and holds a batch."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+            json.dump(pipeline, file)
+            file.flush()
+            self._process = subprocess.Popen(
+                [PROGRAM, file.name], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            )
+            assert self._process.stdin and self._process.stdout
+            self._commands, self._answers = self._process.stdin, self._process.stdout
+            self.seconds_to_first_batch = float(self._answer())
+
+    def batch(self) -> Batch:
+        outputs = {}
+        for name, (dtype, shape) in json.loads(self._ask("show")).items():
+            values = self._answers.read(math.prod(shape) * np.dtype(dtype).itemsize)
+            outputs[name] = np.frombuffer(values, dtype).reshape(shape)
+        return outputs
+
+    def rate(self) -> float:
+        return float(self._ask(f"run {WARM_UP_SECONDS} {TURN_SECONDS}"))
+
+    def memory(self, preloaded: int) -> Memory:
+        """Slots are shared memory and mapped data is file pages, so the rest is anonymous."""
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        resident = {kind: int(kib) << 10 for kind, kib in re.findall(r"Rss(\w+):\s+(\d+)", status)}
+        if resident["Anon"] < preloaded:
+            raise BenchmarkError("the loader holds less memory than the data it should preload")
+        return Memory(slots=resident["Shmem"], other=resident["Anon"] - preloaded)
+
+    def close(self) -> None:
+        self._process.communicate()
+
+    def _ask(self, command: str) -> bytes:
+        self._commands.write(f"{command}\n".encode())
+        self._commands.flush()
+        return self._answer()
+
+    def _answer(self) -> bytes:
+        if line := self._answers.readline():
+            return line
+        raise BenchmarkError(f"{PROGRAM.name} ended with status {self._process.wait()}")
+
+
+class StokerRate:
+    """Records a second from one loader, which sleeps between its turns."""
+
+    def __init__(self, pipeline: Pipeline, preloaded: int = 0) -> None:
+        """`preloaded` is the bytes of data that the pipeline asks to have in memory."""
+        self._pipeline = pipeline
+        self._preloaded = preloaded
+        self._consumer: Consumer | None = None
+
+    def prepare(self, check: Check) -> None:
+        self._consumer = Consumer(self._pipeline)
+        self._consumer.rate()
+        check(self._consumer.batch())
+
+    def turn(self) -> Turn:
+        assert self._consumer
+        return Turn(self._consumer.rate(), self._consumer.memory(self._preloaded))
+
+    def close(self) -> None:
+        if self._consumer:
+            self._consumer.close()
+
+
+class StokerStart:
+    """From `open` to the first batch, in a new process each turn."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+
+    def prepare(self, check: Check) -> None:
+        with closing(Consumer(self._pipeline)) as consumer:
+            check(consumer.batch())
+
+    def turn(self) -> Turn:
+        with closing(Consumer(self._pipeline)) as consumer:
+            return Turn(1 / consumer.seconds_to_first_batch, consumer.memory(preloaded=0))
+
+    def close(self) -> None:
+        pass

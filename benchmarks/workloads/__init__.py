@@ -1,0 +1,16 @@
+"""The workloads by name. Calling one generates or loads its data."""
+
+from collections.abc import Callable
+from functools import partial
+
+from benchmarks.workload import Goals, Workload
+from benchmarks.workloads import fashion, gather, sequences, start
+
+WORKLOADS: dict[str, Callable[[], Workload]] = {
+    "W1a": partial(gather.workload, 2_400_000, 100, "float32", Goals(first=1.0, final=1.5)),
+    "W1b": partial(gather.workload, 8_000_000, 16, "float32", Goals(first=1.8, final=3)),
+    "W1c": partial(gather.workload, 1_000_000, 768, "float16", Goals(first=1.2, final=1.7)),
+    "W2": partial(fashion.workload, Goals(first=1.5, final=2.5)),
+    "W3": partial(sequences.workload, Goals(first=8, final=15)),
+    "W5": partial(start.workload, Goals(first=100, final=1000)),
+}
