@@ -4,6 +4,9 @@ find_package(hwy 1.0 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(TBB 2021.8 REQUIRED)
 find_package(Threads REQUIRED)
+# Debian's CMake package of libzip demands the zip command-line tools as well.
+find_library(STOKER_ZIP_LIBRARY zip REQUIRED)
+find_path(STOKER_ZIP_INCLUDE_DIR zip.h REQUIRED)
 
 # What a trainer compiles against.
 add_library(stoker_headers INTERFACE)
@@ -14,5 +17,6 @@ target_link_libraries(stoker_headers INTERFACE nlohmann_json::nlohmann_json)
 # What the library, the program and the tests compile against.
 add_library(stoker_internal INTERFACE)
 target_include_directories(stoker_internal INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(stoker_internal SYSTEM INTERFACE ${STOKER_ZIP_INCLUDE_DIR})
 target_link_libraries(stoker_internal INTERFACE stoker_headers Boost::headers fmt::fmt hwy::hwy
-                                                TBB::tbb Threads::Threads)
+                                                TBB::tbb Threads::Threads ${STOKER_ZIP_LIBRARY})

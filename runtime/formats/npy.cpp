@@ -1,0 +1,95 @@
+#include "runtime/formats/npy.hpp"
+
+#include "runtime/base/error.hpp"
+#include "runtime/formats/column.hpp"
+#include "runtime/formats/npy_header.hpp"
+#include "runtime/formats/zip_archive.hpp"
+#include "runtime/storage/mapped_file.hpp"
+#include "runtime/storage/strided_source.hpp"
+
+namespace stoker::detail {
+namespace {
+
+constexpr std::string_view kSuffix = ".npy";
+
+NpyHeader header_of(const Tensor& bytes, const std::string& name) {
+  try {
+    return parse_npy_header(std::as_bytes(bytes.view<const std::uint8_t>()));
+  } catch (const DataError& error) {
+    fail<DataError>("{}: {}", name, error.what());
+  }
+}
+
+void append_strides(const Shape& shape, std::int64_t item_bytes, bool fortran_order,
+                    std::vector<std::int64_t>& strides) {
+  const Extents extents = shape;
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    const Extents faster = fortran_order ? extents.first(axis) : extents.subspan(axis + 1);
+    strides.push_back(item_bytes * product(faster));
+  }
+}
+
+SourcePtr member_source(const Tensor& bytes, const NpyHeader& header, const NpyMember& member,
+                        const std::string& name) {
+  if (!member.type.dtype) {
+    fail<DataError>("{}: holds {}. Convert them to bool, integers or floats of up to 64 bits.",
+                    name, member.type.description);
+  }
+  if (header.shape.rank() == 0) {
+    fail<DataError>("{}: holds a single value, not an array of records", name);
+  }
+  const Shape shape = at_place(name, [&] { return join(header.shape, member.shape); });
+  const bool empty = at_place(name, [&] { return shape.elements() == 0; });
+  const std::int64_t start = header.data_offset + (empty ? 0 : member.offset);
+  StridedArray array{.bytes = bytes.alias(start, {bytes.bytes() - start}, DType::uint8),
+                     .dtype = *member.type.dtype,
+                     .shape = shape,
+                     .strides = {},
+                     .swapped = member.type.swapped};
+  append_strides(header.shape, empty ? 0 : header.item_bytes, header.fortran_order, array.strides);
+  append_strides(member.shape, member.type.bytes, false, array.strides);
+  return strided_source(std::move(array), name);
+}
+
+}  // namespace
+
+SourcePtr open_npy(const std::filesystem::path& file, const Setting& source) {
+  const Tensor bytes = map_file(file);
+  const NpyHeader header = header_of(bytes, file);
+  const Setting column = source["column"];
+  if (!header.structured) {
+    if (column) column.fail(file.string() + " holds one plain array, which has no columns");
+    return member_source(bytes, header, header.members[0], file);
+  }
+  std::vector<std::string_view> names;
+  names.reserve(header.members.size());
+  for (const NpyMember& member : header.members) names.emplace_back(member.name);
+  const NpyMember& member = header.members[choose_column(column, names, file)];
+  return member_source(bytes, header, member, fmt::format("{}[{}]", file.native(), member.name));
+}
+
+SourcePtr open_npz(const std::filesystem::path& file, const Setting& source) {
+  const ZipArchive archive(file);
+  std::vector<std::string_view> names;
+  std::vector<std::size_t> numbers;
+  for (std::size_t number = 0; const std::string_view name : archive.names()) {
+    if (name.ends_with(kSuffix)) {
+      names.push_back(name.substr(0, name.size() - kSuffix.size()));
+      numbers.push_back(number);
+    }
+    ++number;
+  }
+  const std::size_t chosen = choose_column(source["column"], names, file);
+  const std::string name = fmt::format("{}[{}]", file.native(), names[chosen]);
+  const Tensor bytes = at_place(name, [&] { return archive.read(numbers[chosen]); });
+  const NpyHeader header = header_of(bytes, name);
+  if (header.structured) {
+    fail<DataError>(
+        "{}: is a structured array. Save its members as arrays of their own, or save it as a .npy "
+        "file and choose a \"column\".",
+        name);
+  }
+  return member_source(bytes, header, header.members[0], name);
+}
+
+}  // namespace stoker::detail

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+
+namespace stoker::detail {
+
+/// The bytes that this process can still fill without swapping or being killed: what the machine
+/// has available, within the cgroup's limit. An allocation beyond that often succeeds, and ends the
+/// process only once it is written.
+std::int64_t free_memory();
+
+}  // namespace stoker::detail
