@@ -13,11 +13,8 @@ namespace {
 constexpr std::string_view kSuffix = ".npy";
 
 NpyHeader header_of(const Tensor& bytes, const std::string& name) {
-  try {
-    return parse_npy_header(std::as_bytes(bytes.view<const std::uint8_t>()));
-  } catch (const DataError& error) {
-    fail<DataError>("{}: {}", name, error.what());
-  }
+  const auto content = std::as_bytes(bytes.view<const std::uint8_t>());
+  return at_place(name, [&] { return parse_npy_header(content); });
 }
 
 void append_strides(const Shape& shape, std::int64_t item_bytes, bool fortran_order,

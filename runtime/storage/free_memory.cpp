@@ -1,6 +1,7 @@
 #include "runtime/storage/free_memory.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <limits>
 #include <optional>
@@ -9,26 +10,39 @@
 namespace stoker::detail {
 namespace {
 
+namespace fs = std::filesystem;
+
 /// The number after the word `label`, or at the start of the file if there is no label.
-std::optional<std::int64_t> number_in(const char* file, std::string_view label = {}) {
+std::optional<std::int64_t> number_in(const fs::path& file, std::string_view label = {}) {
   std::ifstream in(file);
   for (std::string word; word != label && in >> word;) continue;
   std::int64_t number = 0;
   return in >> number ? std::optional(number) : std::nullopt;
 }
 
+/// Lowers `bytes` to what a cgroup's limit leaves. Cached files count towards it, but give way.
+std::int64_t within_limit(std::int64_t bytes, const fs::path& limit_file, std::string_view used) {
+  const auto limit = number_in(limit_file);
+  if (!limit) return bytes;
+  const auto taken = number_in(limit_file.parent_path() / "memory.stat", used);
+  return std::min(bytes, *limit - taken.value_or(0));
+}
+
 }  // namespace
 
 std::int64_t free_memory() {
-  std::int64_t bytes = std::numeric_limits<std::int64_t>::max();
-  if (const auto kib = number_in("/proc/meminfo", "MemAvailable:")) bytes = *kib * 1024;
-  // Cached files count towards a cgroup's use too, but they give way.
-  if (const auto limit = number_in("/sys/fs/cgroup/memory.max")) {
-    bytes = std::min(bytes, *limit - number_in("/sys/fs/cgroup/memory.stat", "anon").value_or(0));
-  }
-  if (const auto limit = number_in("/sys/fs/cgroup/memory/memory.limit_in_bytes")) {
-    const auto used = number_in("/sys/fs/cgroup/memory/memory.stat", "total_rss");
-    bytes = std::min(bytes, *limit - used.value_or(0));
+  const auto kib = number_in("/proc/meminfo", "MemAvailable:");
+  std::int64_t bytes = kib ? *kib * 1024 : std::numeric_limits<std::int64_t>::max();
+  bytes = within_limit(bytes, "/sys/fs/cgroup/memory/memory.limit_in_bytes", "total_rss");
+
+  std::ifstream membership("/proc/self/cgroup");
+  for (std::string line; std::getline(membership, line);) {
+    if (!line.starts_with("0::")) continue;
+    fs::path group = "/sys/fs/cgroup";
+    for (const fs::path& level : fs::path(line.substr(3))) {
+      group /= level.relative_path();
+      bytes = within_limit(bytes, group / "memory.max", "anon");
+    }
   }
   return bytes;
 }

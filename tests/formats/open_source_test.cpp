@@ -1,0 +1,196 @@
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/storage/array_source.hpp"
+#include "runtime/storage/mapped_file.hpp"
+#include "tests/formats/source_files.hpp"
+
+namespace stoker::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+using Paths = SourceFiles;
+using OpenSource = SourceFiles;
+
+TEST_F(Paths, AreSortedWithinAnEntryAndKeepTheOrderOfAList) {
+  save("d/b.NPY", tensor({3}));
+  save("d/a2.npy", tensor({2}));
+  save("d/a10.npy", tensor({0, 1}));
+  save("d/c/deep.npy", tensor({4}));
+  folder.write("d/.DS_Store", "hidden");
+  folder.write("d/._a2.npy", "hidden");
+  folder.write("d/.cache/a.npy", "hidden");
+  EXPECT_EQ(records(*open(R"("d")")), (Lists{{0}, {1}, {2}, {3}, {4}}));
+  EXPECT_EQ(records(*open(R"("d/")")), (Lists{{0}, {1}, {2}, {3}, {4}}));
+  EXPECT_EQ(records(*open(R"("d/*.npy")")), (Lists{{0}, {1}, {2}}));
+  EXPECT_EQ(records(*open(R"("**/*.npy")")), (Lists{{0}, {1}, {2}, {4}}));
+  EXPECT_EQ(records(*open('"' + folder.path().string() + R"(/?/a[0-9].npy")")), (Lists{{2}}));
+
+  const auto [source, parts] = opened(R"(["d/c", "d/a*", "d/c/deep.npy"])");
+  EXPECT_EQ(records(*source), (Lists{{4}, {0}, {1}, {2}, {4}}));
+  EXPECT_EQ(parts, (Numbers{1, 3, 1}));
+  EXPECT_EQ(relative(source->locate(2)), "d/a10.npy, record 1");
+}
+
+TEST_F(Paths, ThatExistAreNotGlobs) {
+  pipeline = "run[1]*/train.json";
+  save("run[1]*/x[0].npy", tensor({1}));
+  save("run[1]*/x0.npy", tensor({2}));
+  save("run1/x0.npy", tensor({3}));
+  EXPECT_EQ(records(*open(R"("x[0].npy")")), (Lists{{1}}));
+  EXPECT_EQ(records(*open(R"("x?.npy")")), (Lists{{2}}));
+}
+
+TEST_F(Paths, ThatLeadToNoDataSayWhy) {
+  fs::create_directory(folder.path() / "empty");
+  fs::create_directory(folder.path() / "loop");
+  fs::create_directory_symlink(".", folder.path() / "loop/again");
+  fs::create_symlink("gone.npy", folder.path() / "broken.npy");
+  ASSERT_EQ(mkfifo((folder.path() / "pipe.npy").c_str(), 0600), 0);
+  EXPECT_EQ(refusal(R"("a.npy")"), "a.npy: no such file");
+  EXPECT_EQ(refusal(R"("b*.npy")"), "broken.npy: no such file");
+  EXPECT_EQ(refusal(R"("a*.npy")"), "a*.npy: no file matches");
+  EXPECT_EQ(refusal(R"("empty")"), "empty: the folder holds no files");
+  EXPECT_THAT(refusal(R"("pipe.npy")"), StartsWith("pipe.npy: is a pipe"));
+  EXPECT_THAT(refusal(R"("loop")"), HasSubstr("circle"));
+  EXPECT_THAT(error_of<DataError>([&] { detail::map_file(folder.path()); }),
+              HasSubstr("is a folder"));
+}
+
+TEST_F(Paths, ThatAreForbiddenSaySo) {
+  if (geteuid() == 0) GTEST_SKIP() << "root may read every file";
+  fs::permissions(folder.write("a.npy", npy(tensor({1}))), fs::perms::none);
+  EXPECT_EQ(refusal(R"("a.npy")"), "a.npy: cannot be read: Permission denied");
+}
+
+TEST_F(OpenSource, KeepsNoDescriptorForTenThousandShards) {
+  const auto descriptors = [] {
+    return std::distance(fs::directory_iterator("/proc/self/fd"), {});
+  };
+  const auto file = folder.write("d/0.npy", npy(tensor({1, 2})));
+  for (int i = 1; i < 10000; ++i) {
+    fs::create_hard_link(file, file.parent_path() / (std::to_string(i) + ".npy"));
+  }
+  const auto before = descriptors();
+  const auto source = open(R"("d")");
+  EXPECT_EQ(descriptors(), before);
+  EXPECT_EQ(records(*source, {19999, 0}), (Lists{{2}, {1}}));
+}
+
+TEST_F(OpenSource, TakesTheFormatOverTheSuffix) {
+  save("a.data", tensor({1}));
+  EXPECT_EQ(records(*open(R"({"path": "a.data", "format": "npy"})")), (Lists{{1}}));
+  EXPECT_THAT(refusal<ConfigError>(R"("a.data")"), HasSubstr(R"(one of "npy", "npz")"));
+}
+
+TEST_F(OpenSource, LetsAFormatHaveKeysAndNoPath) {
+  formats["range"] = {[](const fs::path& file, const Setting& source) {
+                        EXPECT_TRUE(file.empty());
+                        return detail::array_source(counting({source["end"].integer()}), "range");
+                      },
+                      {"end"},
+                      false};
+  save("a.npy", tensor({1}));
+  EXPECT_EQ(records(*open(R"({"format": "range", "end": 4, "window": 2})")),
+            (Lists{{0, 1}, {2, 3}}));
+  EXPECT_THAT(refusal<ConfigError>(R"({"path": "a.npy", "end": 4})"),
+              HasSubstr("source.end: unknown key"));
+}
+
+TEST_F(OpenSource, BorrowsTensorsInMemory) {
+  tensors = {{"tokens", counting({3})}, {"sizes", tensor({1, 2})}};
+  EXPECT_EQ(open(R"({"memory": "tokens"})")->dense().value_or(Tensor()).data(),
+            tensors["tokens"].data());
+  EXPECT_EQ(records(*open(R"({"memory": "tokens", "lengths": {"memory": "sizes"}})")),
+            (Lists{{0}, {1, 2}}));
+}
+
+TEST_F(OpenSource, NamesThePlaceOfAWrongDescription) {
+  save("a.npy", counting({4}));
+  tensors = {{"tokens", counting({3})}};
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {R"({"pth": "a.npy"})", R"(source.pth: unknown key. Did you mean "path"?)"},
+      {R"({"path": "gone.npy", "offset": "a.npy"})", R"(Did you mean "offsets"?)"},
+      {R"({"path": "a.npy", "lengths": {"paths": "a.npy"}})", "source.lengths.paths: unknown key"},
+      {"{}", "source.path: is missing"},
+      {"[]", "source: the list of paths is empty"},
+      {R"(["a.npy", 3])", "source[1]: expected a path, found 3"},
+      {R"({"path": "a.npy", "format": "npyy"})", R"(Did you mean "npy"?)"},
+      {R"({"path": "a.npy", "column": "x"})", "source.column: a.npy holds one plain array"},
+      {R"({"path": "a.npy", "memory": "tokens"})", "not both"},
+      {R"({"memory": "token"})", R"(Did you mean "tokens"?)"},
+      {R"({"memory": "tokens", "column": "x"})", "source.column: unknown key"},
+      {R"({"path": "a.npy", "offsets": "a.npy", "window": 2})", R"("offsets" or "window")"},
+      {R"({"path": "a.npy", "stride": 2})", R"(source.stride: needs a "window")"},
+      {R"({"path": "a.npy", "window": 0})", "source.window: expected a whole number of at least 1"},
+      {R"({"path": "a.npy", "preload": "yes"})", "source.preload: expected true or false"},
+      {R"({"path": "a.npy", "lengths": ["a.npy", "a.npy"]})", "names 2 files"}};
+  for (const auto& [json, message] : cases) {
+    EXPECT_THAT(refusal<ConfigError>(json), HasSubstr(message));
+  }
+}
+
+TEST_F(OpenSource, PairsEachFileOfValuesWithItsOwnOffsets) {
+  save("v0.npy", tensor({1, 2, 3}));
+  save("v1.npy", tensor<double>({}));
+  save("v2.npy", tensor({4, 5}));
+  save("o0.npy", tensor({0, 1, 3}));
+  save("o1.npy", tensor({0}));
+  save("o2.npy", tensor<std::uint8_t>({0, 0, 2, 2}));
+  const auto [source, parts] = opened(R"({"path": ["v0.npy", "v[12].npy"], "offsets": "o*.npy"})");
+  EXPECT_EQ(records(*source, {3, 0, 4, 1, 2}), (Lists{{4, 5}, {1}, {}, {2, 3}, {}}));
+  EXPECT_EQ(lengths(*source, {3, 0, 4}), (Numbers{2, 1, 0}));
+  EXPECT_EQ(parts, (Numbers{2, 3}));
+  EXPECT_EQ(relative(source->locate(3)), "v2.npy, record 1");
+}
+
+TEST_F(OpenSource, LetsRecordsStraddleFilesUnderOneIndex) {
+  save("v0.npy", tensor({1, 2, 3}));
+  save("v1.npy", tensor({4}));
+  save("v2.npy", tensor({5, 6}));
+  folder.write("l.npy", npy_file(npy_dict("'>u2'", "(4,)"), std::string("\0\2\0\3\0\1\0\0", 8)));
+  const auto [source, parts] =
+      opened(R"({"path": ["v0.npy", "v1.npy", "v2.npy"], "lengths": "l.npy"})");
+  EXPECT_EQ(records(*source), (Lists{{1, 2}, {3, 4, 5}, {6}, {}}));
+  EXPECT_EQ(parts, (Numbers{2, 0, 2}));
+}
+
+TEST_F(OpenSource, RunsWindowsAcrossFilesButNotAcrossEntries) {
+  save("a0.npy", tensor({0, 1, 2}));
+  save("a1.npy", tensor({3, 4}));
+  save("b.npy", tensor({5, 6, 7}));
+  const auto [source, parts] = opened(R"({"path": ["a*.npy", "b.npy"], "window": 2})");
+  EXPECT_EQ(records(*source), (Lists{{0, 1}, {2, 3}, {5, 6}}));
+  EXPECT_EQ(parts, (Numbers{2, 1}));
+  EXPECT_EQ(records(*open(R"({"path": "*.npy", "window": 3, "stride": 2})")),
+            (Lists{{0, 1, 2}, {2, 3, 4}, {4, 5, 6}}));
+  EXPECT_EQ(refusal(R"({"path": "b.npy", "window": 4})"),
+            "b.npy: its length is 3, too short for one window of 4");
+}
+
+TEST_F(OpenSource, PreloadsShardsIntoOneArrayThatOutlivesTheFiles) {
+  save("v0.npy", tensor({1, 2, 3}));
+  save("v1.npy", tensor({4, 5}));
+  save("l0.npy", tensor({2, 1}));
+  save("l1.npy", tensor({2}));
+  const auto plain = open(R"({"path": "v*.npy", "preload": true})");
+  const auto ragged = open(R"({"path": "v*.npy", "lengths": "l*.npy", "preload": true})");
+  save("v1.npy", tensor({0, 0}));
+  EXPECT_EQ(values(plain->dense().value_or(Tensor())), (Numbers{1, 2, 3, 4, 5}));
+  EXPECT_EQ(records(*plain, {4, 0}), (Lists{{5}, {1}}));
+  EXPECT_EQ(relative(plain->locate(4)), "v1.npy, record 1");
+  EXPECT_EQ(records(*ragged), (Lists{{1, 2}, {3}, {4, 5}}));
+}
+
+TEST_F(OpenSource, RefusesToPreloadMoreThanFits) {
+  tensors["huge"] = Tensor(std::shared_ptr<const void>(), {std::int64_t{1} << 50}, DType::uint8);
+  EXPECT_THAT(refusal(R"({"memory": "huge", "preload": true})"),
+              HasSubstr("preloading takes 1073741824 MiB, but only"));
+}
+
+}  // namespace
+}  // namespace stoker::test
