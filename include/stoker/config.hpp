@@ -44,6 +44,9 @@ class Setting {
 
   /// A member of this object. The members of a missing object are missing.
   Setting operator[](std::string_view key) const;
+  /// This object, or `{key: value}` for any other value: the long form of a setting that has a
+  /// short one.
+  Setting expanded(std::string_view key) const;
   /// This object's keys, sorted.
   std::vector<std::string> keys() const;
   /// The items of this list. Any other value is a list of one.

@@ -83,6 +83,9 @@ class Loader {
   /// The number of batches in an epoch.
   std::int64_t steps(std::int64_t epoch = 0) const;
 
+  /// The share of the current epoch that is handed out, from 0 to 1.
+  double progress() const;
+
   Device device() const;
   /// The stream on which the trainer uses the batches that it takes from now on.
   void set_stream(Stream stream);
@@ -94,7 +97,7 @@ class Loader {
   std::shared_ptr<detail::Feed> feed_;
 };
 
-/// Checks the description, opens the data and starts the workers.
+/// Checks the description and opens the data. The workers begin when batches are first asked for.
 Loader open(Config config, const Options& options = {});
 Loader open(const std::filesystem::path& file, const Options& options = {});
 

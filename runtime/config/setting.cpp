@@ -88,6 +88,13 @@ Setting Setting::operator[](std::string_view key) const {
   return {document_, member, fmt::format("{}{}{}", keys_, keys_.empty() ? "" : ".", key)};
 }
 
+Setting Setting::expanded(std::string_view key) const {
+  if (value_ == nullptr || is_object()) return *this;
+  const auto document = std::make_shared<const detail::Document>(
+      detail::Document{Json::object({{key, *value_}}), document_->name, document_->folder});
+  return {document, &document->json, keys_};
+}
+
 std::vector<std::string> Setting::keys() const {
   std::vector<std::string> keys;
   if (value_ == nullptr) return keys;

@@ -1,0 +1,9 @@
+target_sources(
+  stoker_core PRIVATE
+  batch.cpp
+  feed.cpp
+  loader.cpp
+  ring.cpp
+  settings.cpp
+  slot_pool.cpp
+)

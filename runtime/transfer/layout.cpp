@@ -31,6 +31,13 @@ std::string_view name_of(const Output& output, const std::byte* slot) {
           static_cast<std::size_t>(output.name_size)};
 }
 
+const Output* find_output(const std::byte* slot, std::string_view name) {
+  for (const Output& output : outputs_in(slot)) {
+    if (name_of(output, slot) == name) return &output;
+  }
+  return nullptr;
+}
+
 Layout::Layout(std::pmr::memory_resource& memory) : outputs_(&memory), names_(&memory) {
   outputs_.reserve(kUsualOutputs);
   names_.reserve(kUsualOutputs);

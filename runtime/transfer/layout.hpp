@@ -25,6 +25,8 @@ struct Output {
 /// The outputs of the batch in `slot`.
 std::span<const Output> outputs_in(const std::byte* slot);
 std::string_view name_of(const Output& output, const std::byte* slot);
+/// Null if the batch has no such output.
+const Output* find_output(const std::byte* slot, std::string_view name);
 
 /// Where a batch's arrays go in a slot: a header, then each array, aligned. The slot holds no
 /// pointer, so that one copy moves it to a device and another process can read it in place.

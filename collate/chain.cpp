@@ -1,0 +1,68 @@
+#include "collate/chain.hpp"
+
+#include "collate/arithmetic.hpp"
+
+namespace stoker::detail {
+namespace {
+
+class TransformedSource final : public Source {
+ public:
+  TransformedSource(SourcePtr input, std::unique_ptr<const Transform> transform)
+      : Source(input->size(), transform->type()),
+        input_(std::move(input)),
+        transform_(std::move(transform)) {}
+
+  Rows read(const Selection& selection, Scratch& scratch) const override {
+    const Rows rows = input_->read(selection, scratch);
+    const Shapes shapes = transform_->measure(rows, selection, scratch);
+    const std::int64_t bytes =
+        total(shapes.elements(scratch), shapes.size()) * size_of(type().dtype);
+    const Places places =
+        end_to_end(scratch.take<std::byte>(bytes).data(), shapes, type().dtype, scratch);
+    transform_->apply(rows, selection, places, scratch);
+    return {type().dtype, shapes, {places.data.base, places.data.stride, places.data.index}};
+  }
+
+  std::string name() const override { return input_->name(); }
+  std::string locate(std::int64_t id) const override { return input_->locate(id); }
+
+ private:
+  SourcePtr input_;
+  std::unique_ptr<const Transform> transform_;
+};
+
+}  // namespace
+
+Chain::Chain(SourcePtr source, std::optional<DType> dtype)
+    : source_(std::move(source)), asked_(dtype), stored_(source_->type().dtype) {}
+
+DType Chain::float_type() const {
+  return type().dtype == DType::float64 || asked_ == DType::float64 ? DType::float64
+                                                                    : DType::float32;
+}
+
+void Chain::append(std::unique_ptr<Transform> transform) {
+  if (last_ && last_->absorb(*transform)) return;
+  settle();
+  last_ = std::move(transform);
+}
+
+const SourcePtr& Chain::settle() {
+  if (last_) source_ = std::make_shared<TransformedSource>(source_, std::move(last_));
+  return source_;
+}
+
+void Chain::replace(SourcePtr source) { *this = Chain(std::move(source), asked_); }
+
+void Chain::convert() {
+  const DType dtype = asked_.value_or(stored_);
+  if (dtype != type().dtype) append(std::make_unique<Arithmetic>(type(), dtype));
+}
+
+Chain::Ends Chain::finish(bool in_parts) && {
+  if (last_ && in_parts && !last_->writes_parts()) settle();
+  if (!last_) last_ = std::make_unique<Arithmetic>(type(), type().dtype);
+  return {std::move(source_), std::move(last_)};
+}
+
+}  // namespace stoker::detail

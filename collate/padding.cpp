@@ -1,0 +1,35 @@
+#include "collate/padding.hpp"
+
+#include <algorithm>
+
+#include "kernels/element.hpp"
+#include "runtime/base/error.hpp"
+
+namespace stoker::detail {
+namespace {
+
+template <class Word>
+void repeat(const ValueBytes& bytes, std::byte* begin, std::byte* end) {
+  const auto word = kernels::load<Word>(bytes.data());
+  for (; begin != end; begin += sizeof(Word)) kernels::store(begin, word);
+}
+
+}  // namespace
+
+Padding::Padding(const Scalar& value, DType dtype) : size_(size_of(dtype)) {
+  const std::optional<ValueBytes> bytes = encode(value, dtype);
+  if (!bytes) {
+    fail<ConfigError>("the fill value {} does not fit {}", to_string(value), to_string(dtype));
+  }
+  bytes_ = *bytes;
+  one_byte_repeated_ = std::count(bytes_.begin(), bytes_.begin() + size_, bytes_[0]) == size_;
+}
+
+void Padding::write(std::byte* begin, std::byte* end) const {
+  if (one_byte_repeated_) return std::fill(begin, end, bytes_[0]);
+  if (size_ == 2) return repeat<std::uint16_t>(bytes_, begin, end);
+  if (size_ == 4) return repeat<std::uint32_t>(bytes_, begin, end);
+  repeat<std::uint64_t>(bytes_, begin, end);
+}
+
+}  // namespace stoker::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "collate/places.hpp"
+#include "runtime/storage/rows.hpp"
+#include "runtime/storage/scratch.hpp"
+#include "runtime/storage/selection.hpp"
+
+namespace stoker::detail {
+
+/// Turns a batch's records into others: first their shapes, then, once there is room, their values.
+/// Immutable in a pipeline. A fault of one record is a `RecordError`.
+class Transform {
+ public:
+  virtual ~Transform() = default;
+
+  /// The type of the results.
+  virtual RecordType type() const = 0;
+
+  virtual Shapes measure(const Rows& rows, const Selection& selection, Scratch& scratch) const = 0;
+  virtual void apply(const Rows& rows, const Selection& selection, const Places& places,
+                     Scratch& scratch) const = 0;
+
+  /// Whether `apply` takes places that cut records or lie in a grid.
+  virtual bool writes_parts() const { return false; }
+
+  /// Takes over the work of the transform that follows, if one pass can do both.
+  virtual bool absorb(const Transform& /*next*/) { return false; }
+};
+
+}  // namespace stoker::detail

@@ -1,0 +1,11 @@
+target_sources(
+  stoker_core PRIVATE
+  convert.cpp
+  convert_floats.cpp
+  copy.cpp
+  feistel.cpp
+)
+
+# Its loops are vectorised by hand; trying again would only slow the build.
+set_source_files_properties(convert_floats.cpp TARGET_DIRECTORY stoker_core
+                            PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)

@@ -1,0 +1,125 @@
+#include "kernels/cpu/copy.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "kernels/cpu/prefetch.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/copy.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Bytes = hn::CappedTag<std::uint8_t, kCacheLine>;
+
+HWY_INLINE auto load_bytes(const std::byte* from) {
+  return hn::LoadU(Bytes(), reinterpret_cast<const std::uint8_t*>(from));
+}
+
+/// A `memcpy` that is worth inlining: the last vector overlaps the one before it.
+HWY_INLINE void copy_bytes(const std::byte* from, std::byte* to, std::int64_t bytes) {
+  const auto step = static_cast<std::int64_t>(hn::Lanes(Bytes()));
+  if (bytes < step) {
+    if (bytes > 0) std::memcpy(to, from, bytes);
+    return;
+  }
+  auto* const out = reinterpret_cast<std::uint8_t*>(to);
+  for (std::int64_t i = 0; i < bytes - step; i += step)
+    hn::StoreU(load_bytes(from + i), Bytes(), out + i);
+  hn::StoreU(load_bytes(from + bytes - step), Bytes(), out + bytes - step);
+}
+
+void copy_cached(const Runs& all, std::int64_t value_bytes, std::int64_t begin, std::int64_t end) {
+  const Runs runs = all;  // A copy that the stores cannot alias stays in registers.
+  const Prefetcher prefetcher(runs, value_bytes, begin, end);
+  for (std::int64_t i = begin; i < end; ++i) {
+    prefetcher.ahead_of(i);
+    copy_bytes(runs.from[i], runs.to[i], runs.values[i] * value_bytes);
+  }
+}
+
+/// Writes rows of at least a cache line end to end, past the caches, which saves reading the
+/// output before overwriting it. That pays only for whole lines, so a line that two rows share is
+/// put together first.
+void copy_streamed(const Runs& all, std::int64_t value_bytes, std::int64_t begin,
+                   std::int64_t end) {
+  const Runs runs = all;
+  const std::int64_t row_bytes = runs.to.stride;
+  const Prefetcher prefetcher(runs, value_bytes, begin, end);
+  std::byte* line = runs.to[begin];
+  const auto stream_line = [&line](const std::byte* from) HWY_ATTR {
+    for (std::size_t i = 0; i < kCacheLine; i += hn::Lanes(Bytes())) {
+      hn::Stream(load_bytes(from + i), Bytes(), reinterpret_cast<std::uint8_t*>(line + i));
+    }
+    line += kCacheLine;
+  };
+
+  // How much of the current row is written already.
+  auto done = static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(line) % kCacheLine);
+  std::memcpy(line, runs.from[begin], done);
+  line += done;
+  for (std::int64_t i = begin; i < end; ++i) {
+    prefetcher.ahead_of(i);
+    const std::byte* row = runs.from[i];
+    for (; done + kCacheLine <= row_bytes; done += kCacheLine) stream_line(row + done);
+    const std::int64_t rest = row_bytes - done;
+    done = 0;
+    if (i + 1 == end) {
+      std::memcpy(line, row + row_bytes - rest, rest);
+    } else if (rest > 0) {
+      alignas(kCacheLine) std::array<std::byte, 2 * kCacheLine> seam;
+      copy_bytes(row + row_bytes - kCacheLine, seam.data(), kCacheLine);
+      copy_bytes(runs.from[i + 1], seam.data() + kCacheLine, kCacheLine);
+      stream_line(seam.data() + kCacheLine - rest);
+      done = kCacheLine - rest;
+    }
+  }
+  hwy::FlushStream();
+}
+
+}  // namespace stoker::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stoker::kernels {
+namespace {
+
+HWY_EXPORT(copy_cached);
+HWY_EXPORT(copy_streamed);
+
+/// An output of this size has left the caches before anyone reads it.
+constexpr std::int64_t kStreamedBytes = std::int64_t{4} << 20;
+
+/// Rows so short that the processor overlaps their reads by itself.
+template <std::size_t RowBytes>
+void copy_short(const Runs runs, std::int64_t begin, std::int64_t end) {
+  for (std::int64_t i = begin; i < end; ++i) std::memcpy(runs.to[i], runs.from[i], RowBytes);
+}
+
+}  // namespace
+
+void copy_runs(const Runs& runs, std::int64_t value_bytes, std::int64_t begin, std::int64_t end,
+               std::int64_t total_bytes) {
+  if (begin == end) return;
+  const std::int64_t row_bytes = runs.values.each == nullptr ? runs.values.all * value_bytes : -1;
+  if (row_bytes == 1) return copy_short<1>(runs, begin, end);
+  if (row_bytes == 2) return copy_short<2>(runs, begin, end);
+  if (row_bytes == 4) return copy_short<4>(runs, begin, end);
+  if (row_bytes == 8) return copy_short<8>(runs, begin, end);
+  if (row_bytes == 16) return copy_short<16>(runs, begin, end);
+  if (total_bytes >= kStreamedBytes && row_bytes >= kCacheLine && runs.to.is_strided() &&
+      runs.to.stride == row_bytes) {
+    return HWY_DYNAMIC_DISPATCH(copy_streamed)(runs, value_bytes, begin, end);
+  }
+  HWY_DYNAMIC_DISPATCH(copy_cached)(runs, value_bytes, begin, end);
+}
+
+}  // namespace stoker::kernels
+#endif

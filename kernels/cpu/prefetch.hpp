@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/runs.hpp"
+
+namespace stoker::kernels {
+
+inline constexpr std::int64_t kCacheLine = 64;
+
+/// Asks for the runs that a loop will read shortly. The hardware cannot guess the next record of a
+/// shuffled order, and would wait out a whole memory latency for each.
+class Prefetcher {
+ public:
+  /// Starts on the first of the runs [begin, end).
+  Prefetcher(const Runs& runs, std::int64_t value_bytes, std::int64_t begin, std::int64_t end)
+      : from_(runs.from),
+        values_(runs.values),
+        value_bytes_(value_bytes),
+        end_(runs.from.is_strided() ? begin : end),
+        distance_(distance_for(runs, value_bytes)) {
+    for (std::int64_t run = begin; run < std::min(end_, begin + distance_); ++run) fetch(run);
+  }
+
+  /// Call it before reading each run.
+  void ahead_of(std::int64_t run) const {
+    if (run + distance_ < end_) fetch(run + distance_);
+  }
+
+ private:
+  /// About what a core can have in flight, beyond which a prefetch only waits for a free buffer.
+  static constexpr std::int64_t kBytesAhead = 4096;
+  /// Past this much of a run, the hardware has noticed that it is read in sequence.
+  static constexpr std::int64_t kBytesPerRun = 2048;
+  static constexpr std::int64_t kUsualRunBytes = 1024;
+
+  static std::int64_t distance_for(const Runs& runs, std::int64_t value_bytes) {
+    const std::int64_t bytes =
+        runs.values.each != nullptr ? kUsualRunBytes : runs.values.all * value_bytes;
+    return std::max<std::int64_t>(2, kBytesAhead / (bytes + kCacheLine));
+  }
+
+  void fetch(std::int64_t run) const {
+    const auto start = reinterpret_cast<std::uintptr_t>(from_[run]);
+    const std::uintptr_t end = start + std::min(values_[run] * value_bytes_, kBytesPerRun);
+    for (std::uintptr_t line = start & -kCacheLine; line < end; line += kCacheLine) {
+      __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
+    }
+  }
+
+  Addresses<const std::byte> from_;
+  Counts values_;
+  std::int64_t value_bytes_;
+  std::int64_t end_;
+  std::int64_t distance_;
+};
+
+}  // namespace stoker::kernels

@@ -1,0 +1,52 @@
+#include <stoker/batch.hpp>
+
+#include "runtime/base/error.hpp"
+#include "runtime/config/suggestion.hpp"
+#include "runtime/loader/lease.hpp"
+#include "runtime/transfer/layout.hpp"
+
+namespace stoker {
+namespace {
+
+const detail::Output& output_of(const Batch& batch, const detail::Lease& lease,
+                                std::string_view name) {
+  const detail::Output* output = detail::find_output(lease.slot->data(), name);
+  if (output == nullptr) {
+    detail::fail("the batch has no output \"{}\". {}", name, detail::suggest(name, batch.names()));
+  }
+  return *output;
+}
+
+}  // namespace
+
+Tensor Batch::operator[](std::string_view name) const {
+  if (!lease_->on_device) return host(name);
+  const detail::Output& output = output_of(*this, *lease_, name);
+  return {std::shared_ptr<std::byte>(lease_->on_device, lease_->on_device.get() + output.offset),
+          output.shape, output.dtype, lease_->device};
+}
+
+Tensor Batch::host(std::string_view name) const {
+  const detail::Output& output = output_of(*this, *lease_, name);
+  std::byte* const data = lease_->slot->data() + output.offset;
+  // The copy to a GPU may still be reading the slot.
+  if (lease_->on_device)
+    return {std::shared_ptr<const std::byte>(lease_, data), output.shape, output.dtype};
+  return {std::shared_ptr<std::byte>(lease_, data), output.shape, output.dtype};
+}
+
+std::vector<std::string_view> Batch::names() const {
+  std::vector<std::string_view> names;
+  for (const detail::Output& output : detail::outputs_in(lease_->slot->data())) {
+    names.push_back(detail::name_of(output, lease_->slot->data()));
+  }
+  return names;
+}
+
+std::int64_t Batch::size() const { return output_of(*this, *lease_, "index").shape[0]; }
+
+std::int64_t Batch::epoch() const { return lease_->step.run.epoch; }
+
+std::uint64_t Batch::seed() const { return lease_->seed; }
+
+}  // namespace stoker

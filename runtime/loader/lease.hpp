@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include <stoker/device.hpp>
+
+#include "runtime/loader/slot_pool.hpp"
+#include "runtime/order/schedule.hpp"
+
+namespace stoker::detail {
+
+/// What a `Batch` holds.
+struct Lease {
+  SlotPool::Loan slot;
+  Step step;
+  std::uint64_t seed;
+  Device device;
+  /// The slot's copy, if `device` is a GPU.
+  std::shared_ptr<std::byte> on_device{};
+};
+
+}  // namespace stoker::detail

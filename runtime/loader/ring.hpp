@@ -1,0 +1,91 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "runtime/loader/itinerary.hpp"
+#include "runtime/loader/lease.hpp"
+#include "runtime/loader/settings.hpp"
+#include "runtime/loader/slot_pool.hpp"
+#include "runtime/storage/scratch.hpp"
+#include "runtime/transfer/transferer.hpp"
+
+namespace stoker::detail {
+
+/// A finished batch, or the error that took its place.
+struct Parcel {
+  std::shared_ptr<Lease> lease{};
+  std::optional<Shipment> shipment{};
+  std::exception_ptr error{};
+};
+
+/// Worker threads that build batches in any order, and a ring that hands them out in the right one.
+/// Only the trainer's thread calls its functions.
+class Ring {
+ public:
+  using Build = std::function<Parcel(Ticket, const Step&, Scratch&)>;
+
+  Ring(const LoaderSettings& settings, const Schedule& schedule, SlotPool& pool, Build build);
+  /// Waits for the batches in the making, and for no others.
+  ~Ring();
+
+  /// Discards what is prefetched, errors included, and goes on from `position`.
+  void start(Position position);
+  bool started() const { return itinerary_ != nullptr; }
+
+  /// The next batch. Throws a `TimeoutError` if it is late.
+  Parcel take();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Lock = std::unique_lock<std::mutex>;
+
+  void work();
+  void stop();
+  /// Claims a ticket, builds its batch with the lock released, and files the result.
+  void build_one(Lock& lock, Scratch& scratch);
+  void wait_for_batch(Lock& lock, std::optional<Clock::time_point> deadline);
+  void wake_a_worker();
+
+  std::optional<Parcel>& entry(Ticket ticket) { return entries_[ticket % entries_.size()]; }
+  /// Tickets that may be claimed now.
+  std::int64_t room() const;
+  bool batches_are_short() const;
+  bool trainer_helps() const;
+  int useful_workers() const;
+
+  const LoaderSettings settings_;
+  const Schedule& schedule_;
+  SlotPool& pool_;
+  const Build build_;
+
+  std::mutex mutex_;
+  std::condition_variable work_waits_;
+  std::condition_variable batch_ready_;
+  std::shared_ptr<Itinerary> itinerary_;
+  std::vector<std::optional<Parcel>> entries_;
+  /// Tickets below this are handed out or discarded.
+  Ticket taken_ = 0;
+  Ticket claimed_ = 0;
+  int building_ = 0;
+  int awake_;
+  /// Workers that are told to wake, and counted as awake already.
+  int wake_calls_ = 0;
+  bool trainer_sleeps_ = false;
+  bool stopping_ = false;
+  /// A moving average of the time that a batch takes to build.
+  std::optional<Clock::duration> build_time_;
+
+  Scratch trainer_scratch_;
+  std::vector<std::jthread> workers_;
+};
+
+}  // namespace stoker::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "runtime/order/order.hpp"
+#include "runtime/storage/scratch.hpp"
+#include "runtime/storage/selection.hpp"
+
+namespace stoker::detail {
+
+/// The units [begin, end) of an epoch: all that a batch depends on, besides pipeline and data.
+struct Run {
+  std::int64_t epoch;
+  std::int64_t begin;
+  std::int64_t end;
+};
+
+/// Cuts each epoch into numbered units, of which a batch takes a run. Immutable and thread-safe.
+class Batcher {
+ public:
+  virtual ~Batcher() = default;
+
+  virtual std::int64_t units_per_batch() const = 0;
+  /// The units in an epoch, or `limit` if there are more. It plans no further than it has to.
+  virtual std::int64_t units(std::int64_t epoch, std::int64_t limit) const = 0;
+  /// About which share of an epoch lies before a unit.
+  virtual double share_before(std::int64_t epoch, std::int64_t unit) const = 0;
+
+  /// The records of a run. The caller sets the selection's key.
+  virtual Selection select(const Run& run, Scratch& scratch) const = 0;
+};
+
+/// A unit is a record.
+std::unique_ptr<Batcher> fixed_size_batcher(std::unique_ptr<Order> order, std::int64_t size);
+
+}  // namespace stoker::detail

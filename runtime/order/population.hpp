@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "runtime/order/permutation.hpp"
+#include "runtime/storage/source.hpp"
+
+namespace stoker::detail {
+
+/// The records that an order draws from, as members numbered from 0.
+class Population {
+ public:
+  /// The records [first, first + count).
+  static Population range(std::int64_t first, std::int64_t count);
+  static Population list(std::vector<std::int64_t> ids);
+  /// The records that a source of ids, or a mask of bools, picks among `records`.
+  static Population subset(const Source& picks, std::int64_t records);
+  /// The shares [from, to) of a permutation of `records` that depends on `seed` alone.
+  static Population split(std::int64_t records, double from, double to, std::uint64_t seed);
+
+  std::int64_t size() const { return size_; }
+
+  /// Replaces each member's number by its record id.
+  void resolve(std::span<std::int64_t> members) const;
+
+ private:
+  Population(std::int64_t first, std::int64_t size) : first_(first), size_(size) {}
+
+  std::int64_t first_;
+  std::int64_t size_;
+  std::vector<std::int64_t> list_;
+  std::optional<Permutation> permutation_;
+};
+
+}  // namespace stoker::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <stoker/registry.hpp>
+
+#include "collate/chain.hpp"
+#include "collate/collator.hpp"
+#include "runtime/formats/format.hpp"
+
+namespace stoker::detail {
+
+/// Reads a transform's options, and appends it to a field's chain.
+using TransformMaker = std::function<void(const Setting& options, Chain& chain)>;
+
+/// Reads "collate", which may be a string or missing, and makes the collator of a field's chain.
+using CollatorMaker = std::function<std::unique_ptr<Collator>(
+    const Setting& collate, const std::string& field, Chain& chain)>;
+
+/// What is inside a `Registry`.
+struct Catalog {
+  static const Catalog& of(const Registry& registry) { return *registry.catalog_; }
+  /// For adding to a registry. Its copies stay as they are.
+  static Catalog& edit(Registry& registry);
+
+  Formats formats;
+  std::map<std::string, TransformMaker> transforms;
+  std::map<std::string, CollatorMaker> collators;
+};
+
+template <class Map>
+std::vector<std::string_view> names_in(const Map& map) {
+  std::vector<std::string_view> names;
+  names.reserve(map.size());
+  for (const auto& entry : map) names.emplace_back(entry.first);
+  return names;
+}
+
+}  // namespace stoker::detail

@@ -1,0 +1,1 @@
+target_sources(stoker_tests PRIVATE kernels_test.cpp)

@@ -1,0 +1,147 @@
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "kernels/cpu/convert.hpp"
+#include "kernels/cpu/copy.hpp"
+#include "kernels/cpu/feistel.hpp"
+
+namespace stoker::kernels {
+namespace {
+
+/// Runs a test on each instruction set that this CPU has.
+class EachTarget : public testing::TestWithParam<std::int64_t> {
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+};
+
+INSTANTIATE_TEST_SUITE_P(Simd, EachTarget, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
+                         [](const auto& info) { return hwy::TargetName(info.param); });
+
+template <class To, class From>
+std::vector<To> converted(const std::vector<From>& from, const Conversion& conversion,
+                          std::int64_t per_channel = 1) {
+  std::vector<To> to(from.size());
+  const Runs runs{{reinterpret_cast<const std::byte*>(from.data())},
+                  {reinterpret_cast<std::byte*>(to.data())},
+                  {std::ssize(from)},
+                  {per_channel}};
+  EXPECT_FALSE(convert_runs(conversion, runs, 0, 1));
+  return to;
+}
+
+/// The value of a narrow float's bits, from the definition of the format.
+float value_of(unsigned bits, int fraction_bits, int bias) {
+  const int exponent = static_cast<int>(bits >> fraction_bits);
+  const unsigned fraction = bits % (1U << fraction_bits) + (exponent > 0 ? 1U << fraction_bits : 0);
+  return std::ldexp(static_cast<float>(fraction), std::max(exponent, 1) - bias - fraction_bits);
+}
+
+/// Tries each finite value, each tie between two of them, and the floats beside each tie.
+void expect_nearest_even(DType narrow, int fraction_bits, int bias, unsigned infinity) {
+  std::vector<float> inputs = {INFINITY, -INFINITY, -NAN};
+  std::vector<unsigned> expected = {infinity, infinity | 0x8000,
+                                    infinity | 1U << (fraction_bits - 1)};
+  for (unsigned bits = 0; bits + 1 < infinity; ++bits) {
+    const float low = value_of(bits, fraction_bits, bias);
+    const float tie = low + (value_of(bits + 1, fraction_bits, bias) - low) / 2;
+    inputs.insert(inputs.end(),
+                  {-low, std::nextafter(tie, 0.0F), tie, std::nextafter(tie, INFINITY)});
+    expected.insert(expected.end(), {bits | 0x8000, bits, bits + bits % 2, bits + 1});
+  }
+  const auto narrowed = converted<std::uint16_t>(inputs, {.from = DType::float32, .to = narrow});
+  EXPECT_TRUE(std::ranges::equal(narrowed, expected));
+
+  const auto widened = converted<float>(narrowed, {.from = narrow, .to = DType::float32});
+  EXPECT_EQ(widened[0], INFINITY);
+  EXPECT_TRUE(std::isnan(widened[2]));
+  for (std::size_t i = 3; i < inputs.size(); i += 4) ASSERT_EQ(widened[i], inputs[i]);
+}
+
+TEST_P(EachTarget, NarrowsToNearestEvenFloat16) {
+  expect_nearest_even(DType::float16, 10, 15, 0x7C00);
+}
+
+TEST_P(EachTarget, NarrowsToNearestEvenBFloat16) {
+  expect_nearest_even(DType::bfloat16, 7, 127, 0x7F80);
+}
+
+TEST_P(EachTarget, ScalesAndNormalizesByChannel) {
+  constexpr std::int64_t kChannels = 3;
+  constexpr std::int64_t kWidth = kChannels + Conversion::kRepeats;
+  const std::vector<std::vector<float>> rows = {
+      {0.1F, 0.2F, 0.3F}, {0, 0, 0}, {1, 2, 3}, {7, 0.3F, 9}};
+  std::vector<float> operands;
+  for (const auto& row : rows) {
+    for (std::int64_t i = 0; i < kWidth; ++i) operands.push_back(row[i % kChannels]);
+  }
+  const Conversion conversion{.from = DType::uint8,
+                              .count = 2,
+                              .operations = {Operation::scale, Operation::normalize},
+                              .channels = kChannels,
+                              .operands = operands.data()};
+  std::vector<std::uint8_t> pixels(222);
+  std::iota(pixels.begin(), pixels.end(), 20);
+  for (const std::int64_t per_channel : {1, 2, 37, 74}) {
+    const auto result = converted<float>(pixels, conversion, per_channel);
+    for (std::size_t i = 0; i < pixels.size(); ++i) {
+      const std::size_t c = i / per_channel % kChannels;
+      ASSERT_EQ(result[i], (static_cast<float>(pixels[i]) * rows[0][c] - rows[2][c]) / rows[3][c]);
+    }
+  }
+}
+
+TEST_P(EachTarget, GathersRowsOfAnyWidthAndAlignment) {
+  std::mt19937 random(1);
+  std::vector<std::byte> table(std::size_t{20} * 300);
+  std::ranges::generate(table, [&] { return std::byte(random()); });
+  std::vector<std::int64_t> ids(50);
+  std::ranges::generate(ids, [&] { return random() % 20; });
+  for (std::int64_t width = 0; width < 300; width += 1 + width / 70) {
+    for (const std::int64_t total_bytes : {0L, 1L << 40}) {
+      const auto shift = static_cast<std::int64_t>(random() % 64);
+      std::vector<std::byte> expected(shift);
+      for (const auto id : ids)
+        expected.insert(expected.end(), &table[id * width], &table[(id + 1) * width]);
+      expected.resize(expected.size() + 64);
+      std::vector<std::byte> out(expected.size());
+      const Runs runs{{table.data(), width, ids.data()}, {&out[shift], width}, {width}};
+      copy_runs(runs, 1, 17, 50, total_bytes);
+      copy_runs(runs, 1, 0, 17, total_bytes);
+      ASSERT_TRUE(out == expected) << width;
+    }
+  }
+}
+
+TEST_P(EachTarget, PermutesEachValueOnceHoweverTheyAreGrouped) {
+  for (const std::int64_t size : {4097, 8192, 70001}) {
+    const Feistel network(size, 5);
+    std::vector<std::int64_t> identity(size);
+    std::iota(identity.begin(), identity.end(), 0);
+    std::vector<std::int64_t> images = identity;
+    network.permute(images);
+    std::int64_t single = 1234;
+    network.permute({&single, 1});
+    EXPECT_EQ(single, images[1234]);
+    std::ranges::sort(images);
+    EXPECT_TRUE(images == identity);
+  }
+}
+
+TEST(Convert, RoundsFloat64ToFloat16Once) {
+  // Through float32 this would first become a tie, and then round down.
+  const std::vector<double> just_above_a_tie = {1 + 0x1p-11 + 0x1p-40, -1 - 0x1p-11 - 0x1p-40};
+  EXPECT_EQ(
+      converted<std::uint16_t>(just_above_a_tie, {DType::float64, DType::float64, DType::float16}),
+      (std::vector<std::uint16_t>{0x3C01, 0xBC01}));
+}
+
+}  // namespace
+}  // namespace stoker::kernels
