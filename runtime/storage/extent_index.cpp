@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "runtime/base/error.hpp"
 #include "runtime/base/parallel.hpp"
@@ -38,6 +40,22 @@ std::int64_t rows_of_records(Reader extents, int rank, std::int64_t first, std::
   return rows;
 }
 
+/// The sum of the first `count` lengths of a whole group. It reads them all, since a loop that
+/// ended at `count` would be mispredicted for nearly every record.
+template <class Reader>
+std::uint64_t leading_sum(Reader lengths, std::int64_t group, std::int64_t count) {
+  static constexpr auto kMasks = [] {
+    std::array<std::uint64_t, 2 * kGroup> masks{};
+    std::fill_n(masks.begin(), kGroup, ~std::uint64_t{0});
+    return masks;
+  }();
+  std::uint64_t sum = 0;
+  for (std::int64_t i = 0; i < kGroup; ++i) {
+    sum += lengths[group * kGroup + i] & kMasks[kGroup - count + i];
+  }
+  return sum;
+}
+
 class ExtentIndex final : public RaggedIndex {
  public:
   ExtentIndex(const Source& extents, const Source& values)
@@ -70,23 +88,28 @@ class ExtentIndex final : public RaggedIndex {
   void find(Ids ids, std::span<std::int64_t> begins,
             std::span<std::int64_t> extents) const override {
     extents_.visit([&, rank = rank()](auto reader) {
-      const auto prefetch = [&](std::int64_t id) {
-        __builtin_prefetch(&starts_[id / kGroup]);
-        reader.prefetch(id / kGroup * kGroup * rank);
-        reader.prefetch(id * rank);
-      };
-      std::ranges::for_each(ids.first(std::min(ids.size(), kIndexLookahead)), prefetch);
+      for (const std::int64_t id : ids.first(std::min(ids.size(), kIndexLookahead))) prefetch(id);
       for (std::size_t i = 0; i < ids.size(); ++i) {
         if (i + kIndexLookahead < ids.size()) prefetch(ids[i + kIndexLookahead]);
         const std::int64_t id = ids[i];
         const std::int64_t group = id / kGroup;
-        begins[i] = starts_[group] + rows_of_records(reader, rank, group * kGroup, id);
-        if (begins[i] + rows_of_record(reader, rank, id) > rows_) {
+        const std::uint64_t begin =
+            starts_[group] + (rank == 1 && group < size() / kGroup
+                                  ? leading_sum(reader, group, id - group * kGroup)
+                                  : rows_of_records(reader, rank, group * kGroup, id));
+        if (std::cmp_greater(begin, rows_ - rows_of_record(reader, rank, id))) {
           throw RecordError(static_cast<std::int64_t>(i), name_ + " has changed since opening");
         }
+        begins[i] = static_cast<std::int64_t>(begin);
         for (int axis = 0; axis < rank; ++axis) extents[i * rank + axis] = reader[id * rank + axis];
       }
     });
+  }
+
+  void prefetch(std::int64_t id) const override {
+    __builtin_prefetch(&starts_[id / kGroup]);
+    extents_.prefetch(id / kGroup * kGroup * rank());
+    extents_.prefetch((id | (kGroup - 1)) * rank());
   }
 
  private:

@@ -41,10 +41,10 @@ class OffsetIndex final : public RaggedIndex {
             std::span<std::int64_t> extents) const override {
     offsets_.visit([&, rows = rows_](auto offsets) {
       for (const std::int64_t id : ids.first(std::min(ids.size(), kIndexLookahead))) {
-        offsets.prefetch(id);
+        prefetch(id);
       }
       for (std::size_t i = 0; i < ids.size(); ++i) {
-        if (i + kIndexLookahead < ids.size()) offsets.prefetch(ids[i + kIndexLookahead]);
+        if (i + kIndexLookahead < ids.size()) prefetch(ids[i + kIndexLookahead]);
         const std::int64_t begin = offsets[ids[i]];
         const std::int64_t end = offsets[ids[i] + 1];
         if (!fits(begin, end, rows)) throw RecordError(static_cast<std::int64_t>(i), fault(ids[i]));
@@ -53,6 +53,8 @@ class OffsetIndex final : public RaggedIndex {
       }
     });
   }
+
+  void prefetch(std::int64_t id) const override { offsets_.prefetch(id); }
 
  private:
   static bool fits(std::int64_t begin, std::int64_t end, std::int64_t rows) {

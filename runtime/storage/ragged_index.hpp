@@ -25,6 +25,9 @@ class RaggedIndex {
   virtual void find(Ids ids, std::span<std::int64_t> begins,
                     std::span<std::int64_t> extents) const = 0;
 
+  /// Starts to load what `find` will read for this record.
+  virtual void prefetch(std::int64_t id) const = 0;
+
  private:
   std::int64_t size_;
   int rank_;
@@ -42,7 +45,7 @@ std::unique_ptr<RaggedIndex> extent_index(const Source& extents, const Source& v
 class Integers {
  public:
   /// Copies only a source that is not one array in memory.
-  explicit Integers(const Source& source) {
+  explicit Integers(const Source& source) : width_(size_of(source.type().dtype)) {
     const std::optional<Tensor> dense = source.dense();
     array_ = dense ? *dense : copy_to_tensor(source);
   }
@@ -54,10 +57,15 @@ class Integers {
       // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here.
       return static_cast<std::int64_t>(kernels::load<T>(data + i * sizeof(T)));
     }
-    void prefetch(std::int64_t i) const { __builtin_prefetch(data + i * sizeof(T)); }
 
     const std::byte* data;
   };
+
+  void prefetch(std::int64_t i) const {
+    __builtin_prefetch(static_cast<const std::byte*>(array_.data()) + i * width_);
+    // GCC takes a function that only prefetches for one without effect, and drops calls to it.
+    asm volatile("");
+  }
 
   /// Calls `body` with the `Reader` for this array, so that its loops test no type.
   template <class Body>
@@ -71,6 +79,7 @@ class Integers {
 
  private:
   Tensor array_;
+  std::int64_t width_;
 };
 
 /// How many records ahead an index prefetches: about as many misses as a core keeps in flight.

@@ -64,6 +64,7 @@ class IndexedValues final : public RaggedSource {
     return low;
   }
 
+  void prefetch(std::int64_t id) const override { index_->prefetch(id); }
   std::string name() const override { return values_.source().name(); }
 
  private:

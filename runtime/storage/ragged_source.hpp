@@ -24,6 +24,9 @@ class RaggedSource : public Source {
 
   /// The number of records that begin before `row` of the array.
   virtual std::int64_t records_before(std::int64_t row) const = 0;
+
+  /// Starts to load the part of the index that tells where this record lies.
+  virtual void prefetch(std::int64_t id) const = 0;
 };
 
 /// Cuts `values` as `index` says. Throws a `DataError` unless the records cover them exactly.

@@ -1,9 +1,11 @@
 #include "runtime/storage/sharded_source.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/base/error.hpp"
 #include "runtime/storage/partition.hpp"
+#include "runtime/storage/ragged_source.hpp"
 
 namespace stoker::detail {
 namespace {
@@ -54,7 +56,11 @@ class ShardedSource final : public Source {
         partition_(sizes),
         arrays_(arrays_of(shards_)),
         fixed_(type().is_fixed()),
-        one_array_(fixed_ && arrays_touch()) {}
+        one_array_(fixed_ && arrays_touch()) {
+    for (const SourcePtr& shard : shards_) {
+      ragged_.push_back(dynamic_cast<const RaggedSource*>(shard.get()));
+    }
+  }
 
   Rows read(const Selection& selection, Scratch& scratch) const override {
     const std::int64_t count = selection.size();
@@ -139,23 +145,37 @@ class ShardedSource final : public Source {
     return !arrays_.empty();
   }
 
-  /// Calls `visit(shard, its part of the selection, their places in the whole)` once for each shard
-  /// that has a part.
+  /// Orders the places of a batch by their shards, unless few of them would share one.
+  void group(Ids shard_of, std::span<std::int64_t> places, Scratch& scratch) const {
+    if (shards_.size() >= places.size()) return std::iota(places.begin(), places.end(), 0);
+    const auto next = scratch.take<std::int64_t>(std::ssize(shards_));
+    std::ranges::fill(next, 0);
+    for (const std::int64_t shard : shard_of) ++next[shard];
+    for (std::int64_t start = 0; std::int64_t & count : next) start += std::exchange(count, start);
+    for (std::int64_t i = 0; i < std::ssize(places); ++i) places[next[shard_of[i]]++] = i;
+  }
+
+  /// Splits `selection` into parts that each lie in one shard, and calls
+  /// `visit(shard, part, its places in the whole)`.
   template <class Visit>
   void by_shard(const Selection& selection, Scratch& scratch, const Visit& visit) const {
-    constexpr int kPlaceBits = 40;
     const std::int64_t count = selection.size();
+    const auto shard_of = scratch.take<std::int64_t>(count);
     const auto places = scratch.take<std::int64_t>(count);
     const auto ids = scratch.take<std::int64_t>(count);
     const auto positions = scratch.take<std::int64_t>(count);
     for (std::int64_t i = 0; i < count; ++i) {
-      places[i] = partition_.find(selection.ids[i]) << kPlaceBits | i;
+      const std::int64_t shard = shard_of[i] = partition_.find(selection.ids[i]);
+      // A shard that is asked for a record or two cannot overlap its own cache misses.
+      if (const RaggedSource* ragged = ragged_[shard]) {
+        ragged->prefetch(selection.ids[i] - partition_.start(shard));
+      }
     }
-    std::ranges::sort(places);
+    group(shard_of, places, scratch);
     for (std::int64_t begin = 0, end = 0; begin < count; begin = end) {
-      const std::int64_t shard = places[begin] >> kPlaceBits;
-      for (; end < count && places[end] >> kPlaceBits == shard; ++end) {
-        const std::int64_t place = places[end] -= shard << kPlaceBits;
+      const std::int64_t shard = shard_of[places[begin]];
+      for (; end < count && shard_of[places[end]] == shard; ++end) {
+        const std::int64_t place = places[end];
         ids[end] = selection.ids[place] - partition_.start(shard);
         positions[end] = selection.positions.empty() ? selection.first_position + place
                                                      : selection.positions[place];
@@ -172,6 +192,8 @@ class ShardedSource final : public Source {
   Shards shards_;
   Partition partition_;
   std::vector<Array> arrays_;
+  /// Each shard, if it is ragged.
+  std::vector<const RaggedSource*> ragged_;
   bool fixed_;
   /// Whether the shards follow each other in memory, as preloaded ones do.
   bool one_array_;

@@ -71,6 +71,22 @@ TEST(Shards, MustAgreeInDtypeAndRank) {
   EXPECT_THAT(with(counting({2, 3})), HasSubstr("b: its records are int64 [3]"));
 }
 
+TEST(Shards, GiveEachRecordItsOwnKeyAndPlace) {
+  // Each record is its place in the order, as its shard was told it.
+  struct Positions final : detail::Source {
+    Positions() : Source(2, {DType::int64, {}}) {}
+    detail::Rows read(const detail::Selection& selection, detail::Scratch&) const override {
+      const auto* data = reinterpret_cast<const std::byte*>(selection.positions.data());
+      return {DType::int64, detail::Shapes::same(selection.size(), {}), {data, 8}};
+    }
+    std::string name() const override { return "positions"; }
+  };
+  const auto shard = std::make_shared<Positions>();
+  const auto source = join_shards({shard, shard, shard});
+  EXPECT_EQ(records(*source, {5, 0, 4, 2, 1}), (Lists{{0}, {1}, {2}, {3}, {4}}));
+  EXPECT_EQ(records(*source, {5, 0, 4}), (Lists{{0}, {1}, {2}}));
+}
+
 TEST(Ragged, TakesAnIndexOfAnyIntegerTypeAndAlignment) {
   for (const DType dtype : {DType::uint8, DType::uint16, DType::uint32, DType::uint64, DType::int8,
                             DType::int16, DType::int32, DType::int64}) {
