@@ -1,0 +1,13 @@
+find_package(CLI11 2.1 REQUIRED)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pipeline.schema.json)
+file(READ pipeline.schema.json schema)
+file(CONFIGURE OUTPUT pipeline.schema.inc CONTENT [[R"json(@schema@)json"]] @ONLY)
+
+add_executable(stoker_program dump.cpp main.cpp progress_bar.cpp report.cpp run.cpp schema.cpp)
+set_target_properties(stoker_program PROPERTIES OUTPUT_NAME stoker)
+target_compile_definitions(stoker_program PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
+target_include_directories(stoker_program PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(stoker_program PRIVATE stoker stoker_internal CLI11::CLI11)
+# The parser runs once, and optimising it takes longer than building the rest of the program.
+set_source_files_properties(main.cpp report.cpp PROPERTIES COMPILE_OPTIONS -O0)

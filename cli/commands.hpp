@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <stoker/loader.hpp>
+
+#include "cli/report.hpp"
+
+namespace stoker::cli {
+
+/// The arguments are well formed, but the command cannot act on them.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// CONFIG and each `--set`.
+struct PipelineArguments {
+  std::filesystem::path file;
+  std::vector<std::string> overrides;
+
+  Loader open() const { return stoker::open(file, {.overrides = overrides}); }
+};
+
+struct RunArguments {
+  std::optional<std::int64_t> epochs;
+  std::optional<std::int64_t> steps;
+  double step_ms = 0;
+};
+
+struct DumpArguments {
+  std::filesystem::path out;
+  std::int64_t epoch = 0;
+  std::optional<std::int64_t> steps;
+};
+
+/// Consumes batches until either limit is reached, or for one epoch if there is none.
+Report run(const PipelineArguments& pipeline, const RunArguments& arguments);
+
+/// Writes the batches of one epoch as numbered npz files, in place of an earlier dump's.
+Report dump(const PipelineArguments& pipeline, const DumpArguments& arguments);
+
+/// The JSON Schema of pipelines.
+std::string_view schema();
+
+}  // namespace stoker::cli

@@ -1,0 +1,143 @@
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cstdint>
+#include <exception>
+#include <iostream>
+#include <limits>
+#include <memory>
+#include <string>
+
+#include <stoker/error.hpp>
+
+#include "cli/commands.hpp"
+#include "runtime/base/error.hpp"
+
+namespace stoker::cli {
+namespace {
+
+using detail::fail;
+
+constexpr int kFault = 1;
+constexpr int kWrongCall = 2;
+
+void print(std::string_view text) {
+  if (!(std::cout << text << std::flush)) throw Error("cannot write to standard output");
+}
+
+/// CLI11's own conversion takes "010" for 8 and "" for 0, and its ranges let NaN through.
+template <class Number, class Target>
+void add_number(CLI::App& command, const std::string& flag, Target& target, Number min, Number max,
+                const std::string& help) {
+  const auto parse = [=, &target](const std::string& text) {
+    Number value{};
+    const char* const last = text.data() + text.size();
+    const auto [end, error] = std::from_chars(text.data(), last, value);
+    if (error != std::errc() || end != last || !(value >= min && value <= max)) {
+      fail<UsageError>("{}: expected a {}number from {} to {}, found \"{}\"", flag,
+                       std::is_integral_v<Number> ? "whole " : "", min, max, text);
+    }
+    target = value;
+  };
+  command.add_option_function<std::string>(flag, parse, help)
+      ->type_name(std::is_integral_v<Number> ? "N" : "X");
+}
+
+template <class Target>
+void add_count(CLI::App& command, const std::string& flag, Target& target, std::int64_t min,
+               const std::string& help) {
+  add_number(command, flag, target, min, std::numeric_limits<std::int64_t>::max(), help);
+}
+
+/// Adds a command that reads a pipeline and prints a report.
+template <class Arguments>
+std::pair<CLI::App&, Arguments&> add_command(CLI::App& app, const std::string& name,
+                                             Report (*action)(const PipelineArguments&,
+                                                              const Arguments&),
+                                             const std::string& help) {
+  struct Call {
+    PipelineArguments pipeline;
+    Arguments arguments;
+    bool json = false;
+  };
+  const auto call = std::make_shared<Call>();
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("CONFIG", call->pipeline.file, "The pipeline's JSON file")
+      ->type_name("FILE")
+      ->required();
+  command.add_option("--set", call->pipeline.overrides, "Override a key, as in loader.workers=2")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  command.add_flag("--json", call->json, "Print the report as one JSON object");
+  command.callback([call, action] {
+    const Report report = action(call->pipeline, call->arguments);
+    print(call->json ? report.json() : report.text);
+  });
+  return {command, call->arguments};
+}
+
+void add_run(CLI::App& app) {
+  constexpr double kHourInMs = 3'600'000;
+  auto [command, arguments] = add_command(app, "run", run, "Consume batches and report the rates");
+  add_count(command, "--epochs", arguments.epochs, 1,
+            "Stop after N epochs (default 1, or no limit with --steps)");
+  add_count(command, "--steps", arguments.steps, 0, "Stop after N batches in all");
+  add_number(command, "--step-ms", arguments.step_ms, 0.0, kHourInMs,
+             "Hold each batch for X milliseconds, as a trainer would");
+}
+
+void add_dump(CLI::App& app) {
+  auto [command, arguments] =
+      add_command(app, "dump", dump, "Write an epoch's batches as 000000.npz, 000001.npz, ...");
+  command.add_option("--out", arguments.out, "The folder; an earlier dump in it is replaced")
+      ->type_name("DIR")
+      ->required();
+  add_count(command, "--epoch", arguments.epoch, 0, "The epoch to write (default 0)");
+  add_count(command, "--steps", arguments.steps, 0, "Stop after N batches");
+}
+
+void add_schema(CLI::App& app) {
+  app.add_subcommand("schema", "Print the JSON Schema of pipelines")
+      ->callback([] { print(schema()); })
+      ->add_flag("--json")
+      ->description("No effect: the schema is JSON");
+}
+
+void execute(int argc, char** argv) {
+  CLI::App app("Stoker keeps a trainer fed with batches.", "stoker");
+  app.set_version_flag("--version", "stoker " STOKER_VERSION);
+  app.require_subcommand(0, 1);
+  add_run(app);
+  add_dump(app);
+  add_schema(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    app.exit(help_or_version);
+    return;
+  } catch (const CLI::ParseError& error) {
+    fail<UsageError>("{}\nRun with --help for the commands and their options.", error.what());
+  }
+  if (app.get_subcommands().empty()) fail<UsageError>("give a command.\n\n{}", app.help());
+}
+
+int complain(const std::exception& error, int status) {
+  std::cerr << "stoker: " << error.what() << '\n';
+  return status;
+}
+
+}  // namespace
+}  // namespace stoker::cli
+
+int main(int argc, char** argv) {
+  using namespace stoker::cli;
+  try {
+    execute(argc, argv);
+    return 0;
+  } catch (const UsageError& error) {
+    return complain(error, kWrongCall);
+  } catch (const stoker::ConfigError& error) {
+    return complain(error, kWrongCall);
+  } catch (const std::exception& error) {
+    return complain(error, kFault);
+  }
+}

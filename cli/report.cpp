@@ -1,0 +1,28 @@
+#include "cli/report.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+namespace stoker::cli {
+
+std::string Report::json() const {
+  using Json = nlohmann::ordered_json;
+  Json object = Json::object();
+  for (const auto& [key, value] : facts) {
+    object[std::string(key)] = std::visit([](const auto& held) { return Json(held); }, value);
+  }
+  // A path need not be UTF-8.
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string format_bytes(double bytes) {
+  if (bytes < 1024) return fmt::format("{:.0f} B", bytes);
+  for (const std::string_view unit : {"KiB", "MiB", "GiB"}) {
+    bytes /= 1024;
+    if (bytes < 1024) return fmt::format("{:.1f} {}", bytes, unit);
+  }
+  return fmt::format("{:.1f} TiB", bytes / 1024);
+}
+
+}  // namespace stoker::cli

@@ -1,0 +1,92 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+#include <thread>
+
+#include "cli/commands.hpp"
+#include "cli/progress_bar.hpp"
+
+namespace stoker::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+constexpr std::int64_t kNoLimit = std::numeric_limits<std::int64_t>::max();
+
+struct Totals {
+  std::int64_t records = 0;
+  std::int64_t batches = 0;
+  std::int64_t bytes = 0;
+  Seconds elapsed{};
+  /// The part of `elapsed` spent on the batches rather than in the loader.
+  Seconds working{};
+
+  void add(const Batch& batch) {
+    records += batch.size();
+    ++batches;
+    for (const std::string_view name : batch.names()) bytes += batch[name].bytes();
+  }
+};
+
+Totals consume(Loader& loader, const RunArguments& arguments) {
+  const std::int64_t epochs = arguments.epochs.value_or(arguments.steps ? kNoLimit : 1);
+  const std::int64_t steps = arguments.steps.value_or(kNoLimit);
+  const Seconds step_time(arguments.step_ms / 1000);
+
+  ProgressBar bar;
+  Totals totals;
+  const auto start = Clock::now();
+  for (std::int64_t epoch = 0; epoch < epochs && totals.batches < steps; ++epoch) {
+    for (const Batch& batch : loader.epoch(epoch)) {
+      const auto received = Clock::now();
+      totals.add(batch);
+      if (bar.due()) {
+        const double of_epochs = (double(epoch) + loader.progress()) / double(epochs);
+        bar.draw(std::max(of_epochs, double(totals.batches) / double(steps)),
+                 fmt::format("epoch {}, {:.0f} records/s", epoch,
+                             double(totals.records) / Seconds(received - start).count()));
+      }
+      std::this_thread::sleep_for(step_time);
+      totals.working += Clock::now() - received;
+      if (totals.batches == steps) break;
+    }
+  }
+  totals.elapsed = Clock::now() - start;
+  return totals;
+}
+
+}  // namespace
+
+Report run(const PipelineArguments& pipeline, const RunArguments& arguments) {
+  const auto start = Clock::now();
+  Loader loader = pipeline.open();
+  const double open_seconds = Seconds(Clock::now() - start).count();
+
+  const Totals totals = consume(loader, arguments);
+  const double seconds = totals.elapsed.count();
+  const double wait_seconds = (totals.elapsed - totals.working).count();
+  const auto rate = [&](std::int64_t count) { return double(count) / seconds; };
+  const std::string device = to_string(loader.device());
+  return {
+      .text =
+          fmt::format("records  {:>10}  {:>12.0f}/s\n"
+                      "batches  {:>10}  {:>12.0f}/s\n"
+                      "bytes    {:>10}  {:>12}/s\n"
+                      "{:.3f} s on {}, {:.1f}% of it waiting for data. Opening took {:.3f} s.\n",
+                      totals.records, rate(totals.records), totals.batches, rate(totals.batches),
+                      format_bytes(double(totals.bytes)), format_bytes(rate(totals.bytes)), seconds,
+                      device, 100 * wait_seconds / seconds, open_seconds),
+      .facts = {{"records", totals.records},
+                {"batches", totals.batches},
+                {"bytes", totals.bytes},
+                {"seconds", seconds},
+                {"wait_seconds", wait_seconds},
+                {"open_seconds", open_seconds},
+                {"device", device}},
+  };
+}
+
+}  // namespace stoker::cli
