@@ -1,0 +1,21 @@
+# Each sample is NAME/NAME.cpp. SAMPLE_DIR lets it find its pipeline from any working directory.
+function(stoker_add_sample name)
+  add_executable(${name} ${name}/${name}.cpp)
+  target_link_libraries(${name} PRIVATE stoker::stoker)
+  target_compile_definitions(${name} PRIVATE SAMPLE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/${name}")
+endfunction()
+
+# Runs a sample as a test that passes if its output matches.
+function(stoker_test_sample name output)
+  add_test(NAME Sample.${name} COMMAND ${name})
+  set_tests_properties(Sample.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${output}"
+                                                 FAIL_REGULAR_EXPRESSION Sanitizer TIMEOUT 120)
+endfunction()
+
+stoker_add_sample(first)
+stoker_add_sample(digits)
+stoker_add_sample(extension)
+
+stoker_test_sample(first "epoch 1: images \\[5, 8, 8\\], first label [0-9]\n$")
+stoker_test_sample(digits "\nHeld-out accuracy: (9[5-9]|100)\\.[0-9]%")
+stoker_test_sample(extension "bases +uint8 \\[12, 3\\].*lengths +int64 \\[3\\][^0-9]+8, +12, +5")
