@@ -1,0 +1,86 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("STOKER_PROGRAM", ROOT / "build/release/bin/stoker")).resolve()
+
+
+class Workspace:
+    """A folder of data files, and the program run in it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def save(self, name, array):
+        """Writes an array, and returns its path."""
+        np.save(self.folder / f"{name}.npy", array)
+        return f"{name}.npy"
+
+    def save_records(self, name, records, by="shapes"):
+        """Writes records that differ in shape, and returns their source."""
+        lengths = [len(record) for record in records]
+        cuts = {
+            "shapes": [record.shape for record in records],
+            "lengths": lengths,
+            "offsets": np.cumsum([0, *lengths]),
+        }
+        values = np.concatenate(records, axis=None if by == "shapes" else 0)
+        return {"path": self.save(name, values), by: self.save(f"{name}_{by}", cuts[by])}
+
+    def pipeline(self, fields, size=4, **keys):
+        text = json.dumps({"fields": fields, "batch": {"size": size}, **keys})
+        (self.folder / "pipeline.json").write_text(text)
+        return "pipeline.json"
+
+    def call(self, *arguments, status=0, stdout=subprocess.PIPE, stderr=subprocess.PIPE):
+        result = subprocess.run(
+            [PROGRAM, *map(str, arguments)],
+            cwd=self.folder,
+            stdout=stdout,
+            stderr=stderr,
+            text=True,
+            timeout=60,
+            check=False,
+        )
+        assert result.returncode == status, result.stderr
+        return result
+
+    def report(self, *arguments):
+        return json.loads(self.call(*arguments, "--json").stdout)
+
+    def error(self, status, *arguments):
+        """The message of a call that must fail with this status."""
+        result = self.call(*arguments, status=status)
+        assert result.stdout == ""
+        # A sanitizer exits with 1 too.
+        assert result.stderr.startswith("stoker: ")
+        assert "Sanitizer" not in result.stderr
+        return result.stderr
+
+    def dump(self, pipeline, *arguments):
+        self.call("dump", pipeline, "--out", "out", *arguments)
+        return [dict(np.load(file)) for file in sorted((self.folder / "out").iterdir())]
+
+    def ids(self, pipeline, *arguments):
+        return [int(id_) for batch in self.dump(pipeline, *arguments) for id_ in batch["index"]]
+
+
+@pytest.fixture
+def work(tmp_path):
+    return Workspace(tmp_path)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def ten(work):
+    """A pipeline of ten float32 records [3], in batches of 4."""
+    return work.pipeline({"x": work.save("x", np.arange(30, dtype="float32").reshape(10, 3))})
