@@ -1,3 +1,7 @@
 add_executable(stoker_consume consume.cpp)
 target_link_libraries(stoker_consume PRIVATE stoker::stoker)
 set_target_properties(stoker_consume PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+if(STOKER_CUDA)
+  add_subdirectory(gpu)
+endif()

@@ -1,6 +1,7 @@
-# Each sample is NAME/NAME.cpp. SAMPLE_DIR lets it find its pipeline from any working directory.
+# Each sample is NAME/NAME.cpp or .cu. SAMPLE_DIR lets it find its pipeline from any folder.
 function(stoker_add_sample name)
-  add_executable(${name} ${name}/${name}.cpp)
+  file(GLOB source ${name}/${name}.cpp ${name}/${name}.cu)
+  add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE stoker::stoker)
   target_compile_definitions(${name} PRIVATE SAMPLE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/${name}")
 endfunction()
@@ -19,3 +20,9 @@ stoker_add_sample(extension)
 stoker_test_sample(first "epoch 1: images \\[5, 8, 8\\], first label [0-9]\n$")
 stoker_test_sample(digits "\nHeld-out accuracy: (9[5-9]|100)\\.[0-9]%")
 stoker_test_sample(extension "bases +uint8 \\[12, 3\\].*lengths +int64 \\[3\\][^0-9]+8, +12, +5")
+
+if(STOKER_CUDA)
+  stoker_add_sample(cuda_stream)
+  stoker_test_sample(cuda_stream "epoch 2: sum 204799680000 on cuda:[0-9]+, as on the host")
+  set_tests_properties(Sample.cuda_stream PROPERTIES SKIP_REGULAR_EXPRESSION "needs an NVIDIA GPU")
+endif()

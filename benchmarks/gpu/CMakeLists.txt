@@ -1,0 +1,4 @@
+add_executable(stoker_overlap overlap.cpp)
+target_link_libraries(stoker_overlap PRIVATE stoker stoker_internal)
+stoker_compile_kernels(stoker_overlap ON busy.cu)
+set_target_properties(stoker_overlap PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
