@@ -86,7 +86,7 @@ Paths find_files(const Setting& path) {
   std::erase_if(files, is_folder);
   if (files.empty()) fail<DataError>("{}: the folder holds no files", whole);
   std::ranges::sort(files, {}, &fs::path::native);
-  files.erase(std::ranges::unique(files).begin(), files.end());
+  files.erase(std::unique(files.begin(), files.end()), files.end());
   return files;
 }
 

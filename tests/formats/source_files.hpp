@@ -16,7 +16,7 @@ namespace stoker::test {
 
 /// A folder of data files, and a pipeline file among them that holds one source.
 class SourceFiles : public testing::Test {
- protected:
+ public:
   void save(const std::string& name, const Tensor& array) { folder.write(name, npy(array)); }
 
   detail::OpenedSource opened(const std::string& json) {

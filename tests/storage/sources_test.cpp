@@ -91,7 +91,7 @@ TEST(Ragged, TakesAnIndexOfAnyIntegerTypeAndAlignment) {
   for (const DType dtype : {DType::uint8, DType::uint16, DType::uint32, DType::uint64, DType::int8,
                             DType::int16, DType::int32, DType::int64}) {
     const auto unaligned = [dtype](const Numbers& numbers) {
-      const Tensor index = Tensor::empty({64}, DType::uint8).alias(1, {std::ssize(numbers)}, dtype);
+      Tensor index = Tensor::empty({64}, DType::uint8).alias(1, {std::ssize(numbers)}, dtype);
       for (std::size_t i = 0; i < numbers.size(); ++i) {
         std::memcpy(static_cast<char*>(index.data()) + i * size_of(dtype), &numbers[i],
                     size_of(dtype));
