@@ -125,19 +125,20 @@ int complain(const std::exception& error, int status) {
   return status;
 }
 
-}  // namespace
-}  // namespace stoker::cli
-
-int main(int argc, char** argv) {
-  using namespace stoker::cli;
+int exit_status(int argc, char** argv) {
   try {
     execute(argc, argv);
     return 0;
   } catch (const UsageError& error) {
     return complain(error, kWrongCall);
-  } catch (const stoker::ConfigError& error) {
+  } catch (const ConfigError& error) {
     return complain(error, kWrongCall);
   } catch (const std::exception& error) {
     return complain(error, kFault);
   }
 }
+
+}  // namespace
+}  // namespace stoker::cli
+
+int main(int argc, char** argv) { return stoker::cli::exit_status(argc, argv); }

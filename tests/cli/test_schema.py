@@ -73,6 +73,7 @@ def test_the_samples_are_valid(file):
         {"fields": {"x": {"dtype": "int8"}}},
         {"fields": {"x": {"source": {"path": "x.npy", "offsets": {"pth": "x.npy"}}}}},
         {"fields": {"x": {"source": "x.npy", "transforms": [{"scale": "2"}]}}},
+        {"fields": {"x": {"source": "x.npy", "transforms": [{"normalize": {"mean": 1}}]}}},
         {"order": "random"},
         {"order": {"subset": {"split": [0, 2]}}},
         {"batch": {"size": 0}},
