@@ -113,7 +113,7 @@ void Arithmetic::apply(const Rows& rows, const Selection& /*selection*/, const P
                          .to = {runs.to[record] + to * size_of(conversion_.to)},
                          .values = {count},
                          .per_channel = {runs.per_channel[record]},
-                         .first = from},
+                         .first = {from}},
                         0, 1, record, 0);
                   });
   };

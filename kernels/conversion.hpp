@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include <stoker/dtype.hpp>
 
+#include "kernels/logarithm.hpp"
 #include "kernels/portable.hpp"
 
 namespace stoker::kernels {
@@ -12,7 +15,15 @@ namespace stoker::kernels {
 enum class Operation : std::uint8_t {
   scale,      ///< x * a
   normalize,  ///< (x - a) / b
+  clamp,      ///< x, but at least a and at most b. NaN stays.
+  modulo,     ///< The remainder of x / a, from 0 to a; a is positive.
+  log1p,      ///< ln(1 + x)
+  truncate,   ///< x without its fraction
 };
+
+STOKER_PORTABLE constexpr bool has_operands(Operation operation) {
+  return operation < Operation::log1p;
+}
 
 /// What happens to each value on its way into a batch, as plain data: it is read as `from`, taken
 /// through the operations as `work`, and written as `to`.
@@ -36,12 +47,20 @@ struct Conversion {
   int count = 0;
   Operation operations[kMaxOperations] = {};  // NOLINT(*-c-arrays): device code has no std::array.
   std::int64_t channels = 1;
+  /// May be null if no operation has operands.
   const void* operands = nullptr;
 };
 
+/// Converts with no operation, through a type that makes it round at most once.
+inline Conversion conversion_between(DType from, DType to) {
+  DType work = from == DType::float64 || to == DType::float64 ? DType::float64 : DType::float32;
+  if (!is_floating(from) && !is_floating(to)) work = from == DType::uint64 ? from : DType::int64;
+  return {.from = from, .work = work, .to = to};
+}
+
 /// Calls `body(Work{})` with the C++ type of `Conversion::work`.
 template <class Body>
-STOKER_PORTABLE decltype(auto) dispatch_work(DType work, Body&& body) {
+decltype(auto) dispatch_work(DType work, Body&& body) {
   if (work == DType::float32) return body(float{});
   if (work == DType::float64) return body(double{});
   if (work == DType::int64) return body(std::int64_t{});
@@ -49,12 +68,28 @@ STOKER_PORTABLE decltype(auto) dispatch_work(DType work, Body&& body) {
 }
 
 template <class Work>
+STOKER_PORTABLE Work remainder(Work x, Work divisor) {
+  Work rest;
+  if constexpr (std::is_integral_v<Work>) {
+    rest = x % divisor;
+  } else {
+    rest = std::fmod(x, divisor);
+  }
+  // Adding 0 also turns -0 into 0.
+  if constexpr (std::is_signed_v<Work>) rest += rest < 0 ? divisor : 0;
+  return rest;
+}
+
+/// Integer work only ever clamps or takes remainders.
+template <class Work>
 STOKER_PORTABLE Work operate(Operation operation, Work x, Work a, Work b) {
-  switch (operation) {
-    case Operation::scale:
-      return x * a;
-    case Operation::normalize:
-      return (x - a) / b;
+  if (operation == Operation::clamp) return x < a ? a : (x > b ? b : x);
+  if (operation == Operation::modulo) return remainder(x, a);
+  if constexpr (std::is_floating_point_v<Work>) {
+    if (operation == Operation::scale) return x * a;
+    if (operation == Operation::normalize) return (x - a) / b;
+    if (operation == Operation::log1p) return static_cast<Work>(log_one_plus(x));
+    return std::trunc(x);
   }
   return x;
 }

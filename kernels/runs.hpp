@@ -21,7 +21,12 @@ struct Addresses {
 
   STOKER_PORTABLE Byte* operator[](std::int64_t i) const {
     if (list != nullptr) return list[i];
-    return base + (index != nullptr ? index[i] : i) * stride;
+    return base + offset(i);
+  }
+
+  /// The bytes from `base`, unless the addresses are listed.
+  STOKER_PORTABLE std::int64_t offset(std::int64_t i) const {
+    return (index != nullptr ? index[i] : i) * stride;
   }
 
   STOKER_PORTABLE bool is_strided() const { return index == nullptr && list == nullptr; }
@@ -49,9 +54,9 @@ struct Runs {
   Counts values;
 
   /// For operands that differ by channel: value `j` of run `i` is in channel
-  /// `(first + j) / per_channel[i] % channels`.
+  /// `(first[i] + j) / per_channel[i] % channels`.
   Counts per_channel{1};
-  std::int64_t first = 0;
+  Counts first{};
 };
 
 }  // namespace stoker::kernels

@@ -46,10 +46,16 @@ void operate_on(std::span<Work> block, const Conversion& conversion, std::int64_
                 std::int64_t per_channel) {
   for (int step = 0; step < conversion.count; ++step) {
     const Operation operation = conversion.operations[step];
+    if (!has_operands(operation)) {
+      for (Work& x : block) x = operate(operation, x, x, x);
+      continue;
+    }
     const Work* a = conversion.operand<Work>(step, 0);
     const Work* b = conversion.operand<Work>(step, 1);
     if (conversion.channels == 1) {
-      for (Work& x : block) x = operate(operation, x, *a, *b);
+      const Work only_a = *a;
+      const Work only_b = *b;
+      for (Work& x : block) x = operate(operation, x, only_a, only_b);
       continue;
     }
     std::int64_t channel = first / per_channel % conversion.channels;
@@ -79,7 +85,7 @@ std::optional<Misfit> convert_as(const Conversion& conversion, const Runs& runs,
     for (std::int64_t done = 0; done < runs.values[i]; done += kBlock) {
       const std::span<Work> block(memory.data(), std::min(kBlock, runs.values[i] - done));
       read(runs.from[i] + done * from_bytes, block);
-      operate_on(block, conversion, runs.first + done, runs.per_channel[i]);
+      operate_on(block, conversion, runs.first[i] + done, runs.per_channel[i]);
       if (const Work* misfit = write(block, runs.to[i] + done * to_bytes))
         return Misfit{i, *misfit};
     }

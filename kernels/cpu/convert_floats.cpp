@@ -117,15 +117,15 @@ void convert_between(const Operands operands, const Runs runs, std::int64_t begi
     const std::int64_t per_channel = runs.per_channel[i];
     if (operands.channels > 1 && per_channel == 1) {
       convert_stretch<From, To, true>(from, to, runs.values[i], operands,
-                                      runs.first % operands.channels);
+                                      runs.first[i] % operands.channels);
       continue;
     }
     for (std::int64_t done = 0, count = 0; done < runs.values[i]; done += count) {
       std::int64_t channel = 0;
       count = runs.values[i] - done;
       if (operands.channels > 1) {
-        channel = (runs.first + done) / per_channel % operands.channels;
-        count = std::min(count, per_channel - (runs.first + done) % per_channel);
+        channel = (runs.first[i] + done) / per_channel % operands.channels;
+        count = std::min(count, per_channel - (runs.first[i] + done) % per_channel);
       }
       convert_stretch<From, To, false>(from + done * sizeof(From), to + done * sizeof(To), count,
                                        operands, channel);

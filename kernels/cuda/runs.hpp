@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <stoker/device.hpp>
+
+#include "kernels/conversion.hpp"
+#include "kernels/runs.hpp"
+
+// Every pointer here, those inside a struct too, is one that the GPU can follow.
+
+namespace stoker::kernels {
+
+/// Runs for one launch, aligned for their types.
+struct RunsOnGpu {
+  Runs runs;
+  std::int64_t count = 0;
+  /// The values of all runs together.
+  std::int64_t values = 0;
+  /// Whether they are read from pinned host memory.
+  bool over_link = false;
+};
+
+/// Queues a kernel that copies or converts the runs. If a value does not fit, it sets `*misfit`,
+/// which may be null for a conversion that cannot fail.
+void write_runs(Stream stream, const Conversion& conversion, const RunsOnGpu& runs,
+                std::int32_t* misfit = nullptr);
+
+/// Queues a kernel that writes `count` values of `value_bytes`, each the low bytes of `value`.
+void fill_values(Stream stream, std::byte* to, std::int64_t count, std::int64_t value_bytes,
+                 std::uint64_t value);
+
+}  // namespace stoker::kernels
