@@ -13,6 +13,7 @@ LAYERS = [
     ["config", "device"],
     ["tensor"],
     ["transfer"],
+    ["ops"],
     ["storage"],
     ["formats", "collate", "order", "graph"],
     ["pipeline"],

@@ -4,8 +4,11 @@
 #include <stoker/collate.hpp>
 #include <stoker/config.hpp>
 #include <stoker/device.hpp>
+#include <stoker/dlpack.hpp>
 #include <stoker/dtype.hpp>
 #include <stoker/error.hpp>
+#include <stoker/features.hpp>
+#include <stoker/frame.hpp>
 #include <stoker/loader.hpp>
 #include <stoker/registry.hpp>
 #include <stoker/scalar.hpp>

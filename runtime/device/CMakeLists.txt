@@ -4,5 +4,6 @@ target_sources(
   device.cpp
   memory.cpp
   pin.cpp
+  pinned_pool.cpp
   stream.cpp
 )

@@ -3,6 +3,7 @@ target_sources(
   adapters.cpp
   field.cpp
   make_order.cpp
+  open_features.cpp
   pipeline.cpp
   registry.cpp
 )

@@ -1,9 +1,14 @@
 target_sources(
   stoker_core PRIVATE
   array_source.cpp
+  column.cpp
+  dlpack.cpp
   extent_index.cpp
+  feature_storage.cpp
   flat_values.cpp
+  frame.cpp
   free_memory.cpp
+  gather.cpp
   mapped_file.cpp
   offset_index.cpp
   partition.cpp
@@ -14,5 +19,6 @@ target_sources(
   sharded_source.cpp
   source.cpp
   strided_source.cpp
+  uniform_source.cpp
   window_source.cpp
 )

@@ -8,8 +8,8 @@ target_link_libraries(stoker_hardware_tests PRIVATE stoker_gpu_tests stoker)
 stoker_compile_kernels(stoker_hardware_tests ${STOKER_CUDA} trainer.cu)
 add_test(NAME hardware COMMAND stoker_hardware_tests)
 set_tests_properties(hardware PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU to test on" TIMEOUT 600)
-# These two run anywhere, and the skip above would hide their failure.
-add_test(NAME without_gpu COMMAND stoker_hardware_tests --gtest_filter=HostCopy.*:WithoutGpu.*)
+# These run anywhere, and the skip above would hide their failure.
+add_test(NAME without_gpu COMMAND stoker_hardware_tests --gtest_filter=Host*:WithoutGpu.*)
 
 if(TARGET stoker_simulated)
   add_executable(stoker_simulated_tests)

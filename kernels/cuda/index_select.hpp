@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <stoker/device.hpp>
+
+namespace stoker::kernels {
+
+/// Row `i` of `to` becomes row `indices[i]` of `from`. All addresses are as the GPU sees them, and
+/// only `indices` need be aligned.
+struct IndexSelect {
+  const std::byte* from;
+  std::int64_t rows;
+  std::int64_t row_bytes;
+  /// Whether `from` is pinned host memory.
+  bool from_host;
+
+  const void* indices;
+  /// 4 for int32, 8 for int64.
+  std::int64_t index_bytes;
+  std::int64_t count;
+
+  std::byte* to;
+  /// Set to 1 by an index outside [0, rows), whose row is left unwritten.
+  int* out_of_range;
+};
+
+/// Queues the selection on the GPU of the caller's `DeviceScope`, unless it has no bytes.
+void index_select(Stream stream, const IndexSelect& select);
+
+}  // namespace stoker::kernels

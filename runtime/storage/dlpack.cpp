@@ -1,0 +1,198 @@
+#include <dlpack/dlpack.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <optional>
+#include <vector>
+
+#include <stoker/dlpack.hpp>
+#include <stoker/transfer.hpp>
+
+#include "runtime/base/error.hpp"
+#include "runtime/device/scope.hpp"
+#include "runtime/device/stream.hpp"
+#include "runtime/storage/strided_source.hpp"
+
+namespace stoker {
+namespace detail {
+namespace {
+
+/// DLPack 0.6 has no name for it yet.
+constexpr std::uint8_t kBoolCode = 6;
+
+DLDataType describe(DType dtype) {
+  const auto code = [dtype]() -> std::uint8_t {
+    if (dtype == DType::boolean) return kBoolCode;
+    if (dtype == DType::bfloat16) return kDLBfloat;
+    if (is_floating(dtype)) return kDLFloat;
+    return dtype <= DType::uint64 ? kDLUInt : kDLInt;
+  };
+  return {code(), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+DType dtype_from(DLDataType type) {
+  for (int i = 0; i <= static_cast<int>(DType::float64); ++i) {
+    const DLDataType ours = describe(static_cast<DType>(i));
+    if (ours.code == type.code && ours.bits == type.bits && type.lanes == 1) {
+      return static_cast<DType>(i);
+    }
+  }
+  fail("DLPack type code {} with {} bits and {} lanes is no dtype of Stoker's. Convert it first.",
+       type.code, type.bits, type.lanes);
+}
+
+Device device_from(const DLDevice& device) {
+  // Read as an integer: a later DLPack has more kinds than this enum can hold.
+  const auto kind = std::bit_cast<std::array<int, 2>>(device)[0];
+  if (kind == kDLCPU || kind == kDLCUDAHost) return Device::cpu();
+  if (kind == kDLCUDA && device.device_id >= 0) return Device::cuda(device.device_id);
+  fail("DLPack device {} of type {} is neither the CPU nor a CUDA GPU. Copy the array to one.",
+       device.device_id, kind);
+}
+
+Shape shape_from(const DLTensor& array) {
+  if (array.ndim < 0 || (array.ndim > 0 && array.shape == nullptr)) {
+    fail("the DLPack tensor has {} axes and no shape", array.ndim);
+  }
+  return Shape(Extents(array.shape, array.ndim));
+}
+
+/// In values, as DLPack counts them.
+std::vector<std::int64_t> row_major_strides(const Shape& shape) {
+  std::vector<std::int64_t> strides(shape.rank(), 1);
+  if (shape.elements() == 0) return strides;
+  for (int axis = shape.rank() - 1; axis > 0; --axis) {
+    strides[axis - 1] = strides[axis] * shape[axis];
+  }
+  return strides;
+}
+
+/// The stride of an axis of one value means nothing, and libraries put anything there.
+std::vector<std::int64_t> strides_from(const DLTensor& array, const Shape& shape) {
+  std::vector<std::int64_t> strides = row_major_strides(shape);
+  if (array.strides == nullptr || shape.elements() == 0) return strides;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] > 1) strides[axis] = array.strides[axis];
+  }
+  return strides;
+}
+
+/// Makes `later` wait for the work queued on `earlier` so far.
+void order(Device gpu, Stream earlier, Stream later) {
+  Event end(gpu);
+  end.record(earlier);
+  end.hold_back(later);
+}
+
+/// A tensor that another library holds. Its deleter carries no stream, so this remembers them.
+struct Loan {
+  Loan(Tensor lent, Stream borrower, Stream owner)
+      : tensor(std::move(lent)),
+        shape(tensor.shape().begin(), tensor.shape().end()),
+        strides(row_major_strides(tensor.shape())),
+        stream(borrower),
+        home(owner) {
+    const Device device = tensor.device();
+    managed.dl_tensor = {
+        .data = tensor.data(),
+        .device = {device.is_cpu() ? kDLCPU : kDLCUDA, std::max(device.index(), 0)},
+        .ndim = tensor.rank(),
+        .dtype = describe(tensor.dtype()),
+        .shape = shape.data(),
+        .strides = strides.data(),
+        .byte_offset = 0};
+    managed.manager_ctx = this;
+    managed.deleter = [](DLManagedTensor* self) { delete static_cast<Loan*>(self->manager_ctx); };
+  }
+
+  ~Loan() {
+    const Device device = tensor.device();
+    if (device.is_cuda() && stream != home) clean_up(device, [&] { order(device, stream, home); });
+  }
+
+  Tensor tensor;
+  std::vector<std::int64_t> shape;
+  std::vector<std::int64_t> strides;
+  Stream stream;
+  Stream home;
+  DLManagedTensor managed{};
+};
+
+/// Another library's array, while tensors refer to it.
+struct Borrowed {
+  explicit Borrowed(DLManagedTensor* array) : managed(array) {}
+  Borrowed(const Borrowed&) = delete;
+  Borrowed& operator=(const Borrowed&) = delete;
+
+  ~Borrowed() {
+    // The lender may hand the memory out again at once, to any of its streams.
+    if (last_use) {
+      clean_up(last_use->device(), [&] {
+        last_use->record(stream);
+        last_use->wait();
+      });
+    }
+    if (managed->deleter != nullptr) managed->deleter(managed);
+  }
+
+  DLManagedTensor* managed;
+  Stream stream = nullptr;
+  std::optional<Event> last_use;
+};
+
+Tensor packed_copy(const Tensor& first, std::vector<std::int64_t> strides) {
+  // A single value is copied as one row.
+  const Shape shape = first.rank() == 0 ? Shape{1} : first.shape();
+  strides.resize(shape.rank(), 1);
+  for (std::int64_t& stride : strides) stride *= size_of(first.dtype());
+  const SourcePtr rows = strided_source({first, first.dtype(), shape, strides}, "a DLPack tensor");
+  return copy_to_tensor(*rows).alias(0, first.shape(), first.dtype());
+}
+
+}  // namespace
+}  // namespace detail
+
+DLManagedTensor* to_dlpack(const Tensor& tensor, Stream stream, Stream home) {
+  Tensor lent = tensor.writable() ? tensor : async_copy(tensor, tensor.device(), home).wait();
+  if (lent.device().is_cuda()) {
+    detail::check_stream(stream);
+    detail::check_stream(home);
+    // A stream of another GPU fails here, rather than in the deleter, which cannot report it.
+    detail::Event(lent.device()).record(stream);
+    if (stream != home) detail::order(lent.device(), home, stream);
+  }
+  return &(new detail::Loan(std::move(lent), stream, home))->managed;
+}
+
+Tensor from_dlpack(DLManagedTensor* managed, Stream stream) {
+  using detail::fail;
+  if (managed == nullptr) fail("the DLPack tensor is null");
+  const auto owner = std::make_shared<detail::Borrowed>(managed);
+  const DLTensor& array = managed->dl_tensor;
+  const Device device = detail::device_from(array.device);
+  const DType dtype = detail::dtype_from(array.dtype);
+  const Shape shape = detail::shape_from(array);
+  if (detail::bytes_of(shape, dtype) > 0 && array.data == nullptr) {
+    fail("the DLPack tensor has the shape {} and no memory", to_string(shape));
+  }
+
+  std::byte* const first =
+      array.data == nullptr ? nullptr : static_cast<std::byte*>(array.data) + array.byte_offset;
+  Tensor tensor(std::shared_ptr<std::byte>(owner, first), shape, dtype, device);
+  const std::vector<std::int64_t> strides = detail::strides_from(array, shape);
+  const bool packed = strides == detail::row_major_strides(shape);
+  const bool aligned = reinterpret_cast<std::uintptr_t>(first) % size_of(dtype) == 0;
+  if (device.is_cpu()) return packed && aligned ? tensor : detail::packed_copy(tensor, strides);
+
+  if (!packed || !aligned) {
+    fail("the DLPack tensor on {} is not {}. Make a contiguous copy of it first.",
+         to_string(device), packed ? "aligned" : "contiguous");
+  }
+  detail::check_stream(stream);
+  owner->stream = stream;
+  owner->last_use.emplace(device).record(stream);
+  return tensor;
+}
+
+}  // namespace stoker

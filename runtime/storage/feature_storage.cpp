@@ -1,0 +1,106 @@
+#include <future>
+
+#include <stoker/features.hpp>
+
+#include "runtime/base/error.hpp"
+#include "runtime/device/memory.hpp"
+#include "runtime/device/pin.hpp"
+#include "runtime/device/pinned_pool.hpp"
+#include "runtime/ops/index_select.hpp"
+#include "runtime/storage/array_source.hpp"
+#include "runtime/storage/gather.hpp"
+#include "runtime/storage/uniform_source.hpp"
+
+namespace stoker {
+
+struct FeatureStorage::Pinned {
+  /// Nothing if the driver refuses.
+  static std::shared_ptr<const Pinned> attempt(const Tensor& rows, Device gpu) {
+    std::optional<detail::Pin> pin = detail::Pin::attempt(detail::memory_of(rows), gpu);
+    if (!pin) return nullptr;
+    return std::make_shared<Pinned>(
+        Pinned{rows, detail::array_source(rows, "pinned rows"), std::move(*pin), gpu});
+  }
+
+  Tensor rows;
+  detail::SourcePtr source;
+  detail::Pin pin;
+  Device gpu;
+};
+
+FeatureStorage::FeatureStorage(const Tensor& rows) : shape_(rows.shape()), dtype_(rows.dtype()) {
+  detail::count_rows(rows);
+  if (rows.device().is_cuda()) {
+    on_gpu_ = rows;
+  } else {
+    on_host_ = detail::array_source(rows, "a tensor");
+  }
+}
+
+FeatureStorage::FeatureStorage(std::shared_ptr<const detail::Source> source)
+    : dtype_(source->type().dtype), on_host_(detail::uniform_source(std::move(source))) {
+  shape_ = detail::join({on_host_->size()}, on_host_->type().shape);
+}
+
+Tensor FeatureStorage::fetch(const Tensor& indices, Device device,
+                             const FetchOptions& options) const {
+  if (on_host_ && indices.device().is_cpu()) return fetch_on_host(indices, device, options);
+  return fetch_async(indices, device, options).wait();
+}
+
+Future FeatureStorage::fetch_async(const Tensor& indices, Device device,
+                                   const FetchOptions& options) const {
+  if (on_gpu_ || indices.device().is_cuda()) {
+    if (!on_gpu_ && !pinned_) detail::refuse_pageable_rows(indices.device());
+    return detail::gather_on_gpu(data(), indices, device, options);
+  }
+  detail::check_index_type(indices);
+  const auto work = [*this, indices, device, options] {
+    return fetch_on_host(indices, device, options);
+  };
+  return Future([result = std::async(std::launch::async, work).share()] { return result.get(); });
+}
+
+Tensor FeatureStorage::fetch_on_host(const Tensor& indices, Device device,
+                                     const FetchOptions& options) const {
+  const detail::Source& source = pinned_ ? *pinned_->source : *on_host_;
+  const Tensor checked = detail::checked_indices(indices, size());
+  const detail::Ids ids = checked.view<const std::int64_t>();
+  const Shape shape = detail::join(indices.shape(), source.type().shape);
+  if (device.is_cuda()) {
+    return {detail::gather_and_upload(source, ids, device, options.stream), shape, dtype_, device};
+  }
+
+  const std::int64_t bytes = detail::bytes_of(shape, dtype_);
+  const std::shared_ptr<std::byte> memory =
+      options.pinned ? detail::borrow_pinned(bytes, pinned_ ? pinned_->gpu : Device::cuda())
+                     : detail::allocate(bytes);
+  detail::gather(source, ids, memory.get());
+  return {memory, shape, dtype_};
+}
+
+Tensor FeatureStorage::data() const {
+  if (on_gpu_) return *on_gpu_;
+  if (!pinned_) return detail::to_tensor(*on_host_);
+  // The tensor keeps the pin.
+  const std::shared_ptr<void> memory(pinned_, pinned_->rows.data());
+  if (pinned_->rows.writable()) return {memory, shape_, dtype_};
+  return {std::shared_ptr<const void>(memory), shape_, dtype_};
+}
+
+FeatureStorage FeatureStorage::to(Device device, Stream stream) const {
+  if (device == this->device()) return *this;
+  return FeatureStorage(async_copy(data(), device, stream).wait());
+}
+
+void FeatureStorage::pin(Device gpu) {
+  if (on_gpu_ || pinned_) return;
+  if (const std::optional<Tensor> dense = on_host_->dense();
+      dense && reinterpret_cast<std::uintptr_t>(dense->data()) % size_of(dtype_) == 0) {
+    pinned_ = Pinned::attempt(*dense, gpu);
+  }
+  if (!pinned_) pinned_ = Pinned::attempt(detail::copy_to_tensor(*on_host_), gpu);
+  if (!pinned_) detail::fail<DeviceError>("{}: CUDA refuses to pin the rows", on_host_->name());
+}
+
+}  // namespace stoker
