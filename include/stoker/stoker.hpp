@@ -10,8 +10,10 @@
 #include <stoker/features.hpp>
 #include <stoker/frame.hpp>
 #include <stoker/loader.hpp>
+#include <stoker/ops.hpp>
 #include <stoker/registry.hpp>
 #include <stoker/scalar.hpp>
 #include <stoker/shape.hpp>
+#include <stoker/sparse.hpp>
 #include <stoker/tensor.hpp>
 #include <stoker/transfer.hpp>

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "kernels/ordering.hpp"
+#include "runtime/ops/executor.hpp"
+
+namespace stoker::detail {
+
+/// What every operation that orders or groups is built on: 64-bit keys, and the int64 position that
+/// each came from.
+struct Keys {
+  /// Not initialised.
+  Keys(const Executor& on, std::int64_t count);
+
+  kernels::Pairs pairs() const {
+    return {start_of<std::uint64_t>(keys), start_of<std::int64_t>(positions)};
+  }
+
+  Tensor keys;
+  Tensor positions;
+};
+
+/// The ids themselves as keys. Throws unless they are 1-D int32 or int64 and in [0, bound). `name`
+/// is what messages call them.
+Keys checked_ids(const Executor& on, const Tensor& ids, std::int64_t bound, std::string_view name);
+
+/// Sorts stably. Only the low `bits` bits of a key may be set.
+Keys sort_keys(const Executor& on, Keys keys, int bits);
+
+/// `checked_ids`, sorted.
+Keys sorted_ids(const Executor& on, const Tensor& ids, std::int64_t bound, std::string_view name);
+
+/// int64 [bound + 1]: where each id starts among the sorted ones.
+Tensor offsets_of(const Executor& on, const Keys& sorted, std::int64_t bound);
+
+/// The flat positions of the true values of a bool tensor.
+Tensor marked_positions(const Executor& on, const Tensor& marks);
+
+/// For each distinct key, the last position that it came from.
+Tensor last_positions(const Executor& on, const Keys& sorted);
+
+}  // namespace stoker::detail

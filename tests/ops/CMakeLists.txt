@@ -1,0 +1,1 @@
+target_sources(stoker_gpu_tests PRIVATE ops_test.cpp)
