@@ -2,3 +2,7 @@ add_executable(stoker_overlap overlap.cpp)
 target_link_libraries(stoker_overlap PRIVATE stoker stoker_internal)
 stoker_compile_kernels(stoker_overlap ON busy.cu)
 set_target_properties(stoker_overlap PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(stoker_fetch fetch.cpp)
+target_link_libraries(stoker_fetch PRIVATE stoker stoker_internal)
+set_target_properties(stoker_fetch PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
