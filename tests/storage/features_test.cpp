@@ -97,33 +97,33 @@ struct Route {
 class Routes : public GpuTest, public testing::WithParamInterface<Route> {
  protected:
   void SetUp() override {
-    const int gpus =
-        std::max({route.storage == "host" ? -1 : 0, route.indices.index(), route.result.index()}) +
-        1;
+    const int gpus = std::max({route_.storage == "host" ? -1 : 0, route_.indices.index(),
+                               route_.result.index()}) +
+                     1;
     if (gpus > 0) GpuTest::SetUp();
     if (gpus > cuda_device_count()) GTEST_SKIP() << "too few GPUs";
   }
 
   FeatureStorage store(const Tensor& rows, std::int64_t offset = 0) const {
     FeatureStorage storage(on_own_pages(rows, offset));
-    if (route.storage == "pinned") storage.pin();
-    return route.storage == "device" ? storage.to(kGpu) : storage;
+    if (route_.storage == "pinned") storage.pin();
+    return route_.storage == "device" ? storage.to(kGpu) : storage;
   }
 
   void check(const Tensor& rows, const Ids& ids, DType index_type = DType::int64) const {
     SCOPED_TRACE(std::string(to_string(rows.dtype())) + to_string(rows.shape()));
     const FeatureStorage storage = store(rows);
-    const Tensor indices = index_tensor(ids, index_type, route.indices);
-    const Tensor result = storage.fetch(indices, route.result);
-    EXPECT_EQ(result.device(), route.result);
+    const Tensor indices = index_tensor(ids, index_type, route_.indices);
+    const Tensor result = storage.fetch(indices, route_.result);
+    EXPECT_EQ(result.device(), route_.result);
     EXPECT_TRUE(holds(result, rows, ids));
-    if (route.indices != route.result) return;
+    if (route_.indices != route_.result) return;
     const Tensor gathered = gather_row(storage.data(), indices);
-    EXPECT_EQ(gathered.device(), route.indices);
+    EXPECT_EQ(gathered.device(), route_.indices);
     EXPECT_TRUE(holds(gathered, rows, ids));
   }
 
-  const Route route = GetParam();
+  const Route route_ = GetParam();
 };
 
 INSTANTIATE_TEST_SUITE_P(HostFeatures, Routes, testing::Values(Route{"host", kCpu, kCpu}));
@@ -150,7 +150,7 @@ TEST_P(Routes, GatherRowsOfAnyWidthAndAlignment) {
   for (const std::int64_t offset : {1, 2, 4, 8}) {
     const Tensor rows = noise({200, 32}, DType::uint8);
     const Ids ids = draw(37, 200);
-    const Tensor result = store(rows, offset).fetch(on(route.indices, tensor(ids)), route.result);
+    const Tensor result = store(rows, offset).fetch(on(route_.indices, tensor(ids)), route_.result);
     EXPECT_TRUE(holds(result, rows, ids));
   }
 }
@@ -168,10 +168,10 @@ TEST_P(Routes, LaunchNothingForNoIndicesOrEmptyRows) {
 
 TEST_P(Routes, KeepTheShapeOfTheIndices) {
   const FeatureStorage storage = store(counting({4, 2}));
-  const Tensor matrix = storage.fetch(on(route.indices, tensor({3, 0}, {2, 1})), route.result);
+  const Tensor matrix = storage.fetch(on(route_.indices, tensor({3, 0}, {2, 1})), route_.result);
   EXPECT_EQ(matrix.shape(), Shape({2, 1, 2}));
   EXPECT_THAT(values(on(kCpu, matrix)), ElementsAre(6, 7, 0, 1));
-  EXPECT_EQ(storage.fetch(on(route.indices, tensor({1}, {})), route.result).shape(), Shape({2}));
+  EXPECT_EQ(storage.fetch(on(route_.indices, tensor({1}, {})), route_.result).shape(), Shape({2}));
 }
 
 TEST_P(Routes, RefuseABadIndexAndGoOn) {
@@ -179,23 +179,23 @@ TEST_P(Routes, RefuseABadIndexAndGoOn) {
     const FeatureStorage storage = store(counting(shape));
     for (const std::int64_t bad : Ids{-1, 5, (std::int64_t{1} << 32) + 1}) {
       const Tensor indices =
-          index_tensor({0, bad, 9}, bad > 5 ? DType::int64 : DType::int32, route.indices);
+          index_tensor({0, bad, 9}, bad > 5 ? DType::int64 : DType::int32, route_.indices);
       const std::string message =
           "index " + std::to_string(bad) + " (at position 1) is out of range for 5 rows";
-      EXPECT_EQ(error_of<DataError>([&] { storage.fetch(indices, route.result); }), message);
-      Future future = storage.fetch_async(indices, route.result);
+      EXPECT_EQ(error_of<DataError>([&] { storage.fetch(indices, route_.result); }), message);
+      Future future = storage.fetch_async(indices, route_.result);
       EXPECT_EQ(error_of<DataError>([&] { future.wait(); }), message);
     }
     check(counting(shape), {4, 0});
   }
-  EXPECT_THROW(store(counting({0, 2})).fetch(on(route.indices, tensor({0})), route.result),
+  EXPECT_THROW(store(counting({0, 2})).fetch(on(route_.indices, tensor({0})), route_.result),
                DataError);
 }
 
 TEST_P(Routes, FinishAfterTheStorageAndIndicesAreGone) {
   const Tensor rows = noise({300, 40}, DType::float16);
   const auto start = [&] {
-    return store(rows).fetch_async(on(route.indices, tensor({299, 7})), route.result);
+    return store(rows).fetch_async(on(route_.indices, tensor({299, 7})), route_.result);
   };
   static_cast<void>(start());
   Future future = start();
@@ -210,7 +210,7 @@ TEST_P(Routes, PinAResultAndNothingMoreWhenRepeated) {
   for (int round = 0; round < 4; ++round) {
     const Ids ids = draw(100 + round, 50);
     const Tensor result =
-        storage.fetch(on(route.indices, tensor(ids)), route.result, {.pinned = true});
+        storage.fetch(on(route_.indices, tensor(ids)), route_.result, {.pinned = true});
     EXPECT_TRUE(holds(result, rows, ids));
     EXPECT_TRUE(result.device().is_cuda() || is_pinned(result));
     if (round == 0) registrations = added(&Counters::registrations);
@@ -356,7 +356,7 @@ TEST_F(Features, AreReadAfterTheCallersQueuedWorkAndFreedAfterIt) {
     trainer.dawdle();
     trainer.read(result.data(), result.bytes());
   }
-  on(kGpu, tensor({9, 9}));
+  on(kCpu, late);  // Waits for the legacy stream, where a wrong release would be queued.
   EXPECT_THAT(trainer.seen(), ElementsAre(4, 2, 1, 3));
 }
 
