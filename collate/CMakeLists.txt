@@ -4,8 +4,11 @@ target_sources(
   arithmetic_steps.cpp
   chain.cpp
   collate.cpp
+  collator.cpp
   concat.cpp
+  device_writer.cpp
   extents.cpp
+  follow.cpp
   modes.cpp
   pad.cpp
   padding.cpp

@@ -19,17 +19,10 @@ constexpr std::int64_t kBytesPerTask = std::int64_t{512} << 10;
 /// Below this, a second thread would wake up to find the work done.
 constexpr std::int64_t kBytesToSplit = std::int64_t{4} << 20;
 
-/// A type through which a plain conversion rounds at most once.
-DType work_between(DType from, DType to) {
-  if (!is_floating(from) && !is_floating(to)) return from == DType::uint64 ? from : DType::int64;
-  return from == DType::float64 || to == DType::float64 ? DType::float64 : DType::float32;
-}
-
 }  // namespace
 
 Arithmetic::Arithmetic(const RecordType& input, DType to)
-    : shape_(input.shape),
-      conversion_{.from = input.dtype, .work = work_between(input.dtype, to), .to = to} {}
+    : shape_(input.shape), conversion_(kernels::conversion_between(input.dtype, to)) {}
 
 Arithmetic::Arithmetic(const RecordType& input, DType work, Step step)
     : shape_(input.shape), conversion_{.from = input.dtype, .work = work, .to = work} {
@@ -87,42 +80,32 @@ Shapes Arithmetic::measure(const Rows& rows, const Selection& /*selection*/,
   return rows.shapes;
 }
 
-void Arithmetic::run(const kernels::Runs& runs, std::int64_t begin, std::int64_t end,
-                     std::int64_t record, std::int64_t total_bytes) const {
-  if (conversion_.is_copy()) {
-    kernels::copy_runs(runs, size_of(conversion_.from), begin, end, total_bytes);
-  } else if (const auto misfit = kernels::convert_runs(conversion_, runs, begin, end)) {
-    throw RecordError(
-        record + misfit->run,
-        fmt::format("the value {} does not fit {}. Set \"dtype\" to a type that holds it.",
-                    to_string(misfit->value), to_string(conversion_.to)));
-  }
+bool Arithmetic::can_fail() const {
+  if (!is_integer(conversion_.to)) return false;
+  const DType from = conversion_.count > 0 ? conversion_.work : conversion_.from;
+  const auto is_signed = [](DType dtype) { return dtype >= DType::int8; };
+  if (from == conversion_.to || from == DType::boolean) return false;
+  return is_floating(from) || size_of(from) >= size_of(conversion_.to) ||
+         (is_signed(from) && !is_signed(conversion_.to));
 }
 
 void Arithmetic::apply(const Rows& rows, const Selection& /*selection*/, const Places& places,
                        Scratch& scratch) const {
-  kernels::Runs runs{rows.data, places.data, places.kept.elements(scratch)};
-  if (axis_) runs.per_channel = rows.shapes.elements(scratch, *axis_ + 1);
-  const std::int64_t bytes = total(runs.values, rows.size()) * size_of(conversion_.to);
+  const Route runs = route(rows, places, conversion_.to, axis_, scratch);
+  const std::int64_t bytes = runs.values * size_of(conversion_.to);
   if (bytes == 0) return;
-
-  const auto write_lines = [&](std::int64_t record) {
-    for_each_line(rows.shapes[record], places.kept[record], *places.grid,
-                  [&](std::int64_t from, std::int64_t to, std::int64_t count) {
-                    run({.from = {runs.from[record] + from * size_of(conversion_.from)},
-                         .to = {runs.to[record] + to * size_of(conversion_.to)},
-                         .values = {count},
-                         .per_channel = {runs.per_channel[record]},
-                         .first = {from}},
-                        0, 1, record, 0);
-                  });
-  };
   const std::int64_t tasks = bytes < kBytesToSplit ? 1 : bytes / kBytesPerTask;
-  parallel_for(rows.size(), (rows.size() + tasks - 1) / tasks,
-               [&](std::int64_t begin, std::int64_t end) {
-                 if (!places.grid) return run(runs, begin, end, 0, bytes);
-                 for (std::int64_t record = begin; record < end; ++record) write_lines(record);
-               });
+  parallel_for(
+      runs.count, (runs.count + tasks - 1) / tasks, [&](std::int64_t begin, std::int64_t end) {
+        if (conversion_.is_copy()) {
+          kernels::copy_runs(runs.runs, size_of(conversion_.from), begin, end, bytes);
+        } else if (const auto misfit = kernels::convert_runs(conversion_, runs.runs, begin, end)) {
+          throw RecordError(
+              runs.record_of(misfit->run),
+              fmt::format("the value {} does not fit {}. Set \"dtype\" to a type that holds it.",
+                          to_string(misfit->value), to_string(conversion_.to)));
+        }
+      });
 }
 
 }  // namespace stoker::detail

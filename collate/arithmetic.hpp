@@ -10,13 +10,13 @@
 
 namespace stoker::detail {
 
-/// Work on single values, done while they are copied: conversion, scale, normalize.
+/// Work on single values, done while they are copied: conversion, scale, clamp and the like.
 class Arithmetic final : public Transform {
  public:
   /// Each operand is one number, or one for each channel along `axis`.
   struct Step {
     kernels::Operation operation;
-    std::vector<Scalar> a;
+    std::vector<Scalar> a{0};
     std::vector<Scalar> b{0};
     std::optional<int> axis{};
   };
@@ -34,12 +34,14 @@ class Arithmetic final : public Transform {
   bool absorb(const Transform& next) override;
 
   const kernels::Conversion& conversion() const { return conversion_; }
+  /// The memory of `conversion().operands`.
+  const Tensor& operands() const { return operands_; }
+  std::optional<int> channel_axis() const { return axis_; }
+  /// Whether there may be values that the output's type cannot hold.
+  bool can_fail() const;
 
  private:
   void add(Step step);
-  /// Runs the kernel. `record` is the number in the batch of run 0.
-  void run(const kernels::Runs& runs, std::int64_t begin, std::int64_t end, std::int64_t record,
-           std::int64_t total_bytes) const;
 
   Shape shape_;
   std::vector<Step> steps_;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "collate/arithmetic.hpp"
 #include "runtime/tensor/dtype.hpp"
@@ -51,6 +53,16 @@ void append_by_channel(Arithmetic::Step step, const Setting& options, Chain& cha
   chain.append(std::make_unique<Arithmetic>(type, chain.float_type(), std::move(step)));
 }
 
+/// Integers stay exact under whole operands: ids have more digits than a float.
+DType exact_type(const Chain& chain, std::initializer_list<Setting> operands) {
+  const bool whole = std::ranges::all_of(operands, [](const Setting& operand) {
+    return !operand || std::trunc(operand.number()) == operand.number();
+  });
+  const DType dtype = chain.type().dtype;
+  if (is_floating(dtype) || !whole) return chain.float_type();
+  return dtype == DType::uint64 ? dtype : DType::int64;
+}
+
 }  // namespace
 
 void append_scale(const Setting& options, Chain& chain) {
@@ -71,6 +83,40 @@ void append_normalize(const Setting& options, Chain& chain) {
     }
   }
   append_by_channel(std::move(step), options, chain);
+}
+
+void append_log1p(const Setting& options, Chain& chain) {
+  if (options.is_object() ? !options.keys().empty() : !options.boolean())
+    options.fail("takes {} or true");
+  chain.append(std::make_unique<Arithmetic>(chain.type(), chain.float_type(),
+                                            Arithmetic::Step{Operation::log1p}));
+}
+
+void append_clamp(const Setting& options, Chain& chain) {
+  const bool listed = options.is_list() && options.items().size() == 2;
+  if (!listed) options.allow({"min", "max"});
+  const Setting min = listed ? options.items()[0] : options["min"];
+  const Setting max = listed ? options.items()[1] : options["max"];
+  if (!min && !max) options.fail(R"(needs "min", "max" or both)");
+  if (min && max && min.number() > max.number()) options.fail("the lower bound is above the upper");
+
+  const DType work = exact_type(chain, {min, max});
+  Arithmetic::Step step{Operation::clamp};
+  kernels::dispatch_work(work, [&]<class Work>(Work) {
+    using Limits = std::numeric_limits<Work>;
+    step.a = {Limits::has_infinity ? -Limits::infinity() : Limits::min()};
+    step.b = {Limits::has_infinity ? Limits::infinity() : Limits::max()};
+  });
+  if (min) step.a = operand(min, work);
+  if (max) step.b = operand(max, work);
+  chain.append(std::make_unique<Arithmetic>(chain.type(), work, std::move(step)));
+}
+
+void append_modulo(const Setting& options, Chain& chain) {
+  if (options.number() <= 0) options.fail("expected a number above 0");
+  const DType work = exact_type(chain, {options});
+  chain.append(std::make_unique<Arithmetic>(
+      chain.type(), work, Arithmetic::Step{Operation::modulo, operand(options, work)}));
 }
 
 }  // namespace stoker::detail

@@ -10,5 +10,8 @@ namespace stoker::detail {
 
 void append_scale(const Setting& options, Chain& chain);
 void append_normalize(const Setting& options, Chain& chain);
+void append_log1p(const Setting& options, Chain& chain);
+void append_clamp(const Setting& options, Chain& chain);
+void append_modulo(const Setting& options, Chain& chain);
 
 }  // namespace stoker::detail

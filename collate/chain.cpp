@@ -13,14 +13,7 @@ class TransformedSource final : public Source {
         transform_(std::move(transform)) {}
 
   Rows read(const Selection& selection, Scratch& scratch) const override {
-    const Rows rows = input_->read(selection, scratch);
-    const Shapes shapes = transform_->measure(rows, selection, scratch);
-    const std::int64_t bytes =
-        total(shapes.elements(scratch), shapes.size()) * size_of(type().dtype);
-    const Places places =
-        end_to_end(scratch.take<std::byte>(bytes).data(), shapes, type().dtype, scratch);
-    transform_->apply(rows, selection, places, scratch);
-    return {type().dtype, shapes, {places.data.base, places.data.stride, places.data.index}};
+    return apply_in_scratch(*transform_, input_->read(selection, scratch), selection, scratch);
   }
 
   std::string name() const override { return input_->name(); }
@@ -32,6 +25,17 @@ class TransformedSource final : public Source {
 };
 
 }  // namespace
+
+Rows apply_in_scratch(const Transform& transform, const Rows& rows, const Selection& selection,
+                      Scratch& scratch) {
+  const DType dtype = transform.type().dtype;
+  const Shapes shapes = transform.measure(rows, selection, scratch);
+  const std::int64_t bytes = total(shapes.elements(scratch), shapes.size()) * size_of(dtype);
+  const Places places =
+      end_to_end(shapes, dtype, scratch).in(scratch.take<std::byte>(bytes).data());
+  transform.apply(rows, selection, places, scratch);
+  return {dtype, shapes, {places.data.base, places.data.stride, places.data.index}};
+}
 
 Chain::Chain(SourcePtr source, std::optional<DType> dtype)
     : source_(std::move(source)), asked_(dtype), stored_(source_->type().dtype) {}

@@ -8,6 +8,10 @@
 
 namespace stoker::detail {
 
+/// A transform's results, end to end in scratch memory.
+Rows apply_in_scratch(const Transform& transform, const Rows& rows, const Selection& selection,
+                      Scratch& scratch);
+
 /// Assembles a field's transforms into a source and one last transform, which writes into the slot.
 /// Transforms that can share a pass are fused; any others before the last become part of the
 /// source, and work in scratch memory.

@@ -1,41 +1,88 @@
 #include <numeric>
+#include <vector>
 
 #include <stoker/collate.hpp>
+#include <stoker/transfer.hpp>
 
 #include "collate/arithmetic.hpp"
+#include "collate/device_writer.hpp"
 #include "collate/modes.hpp"
 #include "runtime/base/error.hpp"
+#include "runtime/device/memory.hpp"
+#include "runtime/transfer/copy.hpp"
 
 namespace stoker {
+namespace detail {
+namespace {
 
-using namespace detail;  // NOLINT(google-build-using-namespace)
+std::vector<Tensor> moved_to(Device device, std::span<const Tensor> records, Stream stream) {
+  const Device stream_device = device.is_cuda() ? device : records[0].device();
+  std::vector<Tensor> moved;
+  moved.reserve(records.size());
+  for (const Tensor& record : records) {
+    const bool on_stream = record.device().is_cpu() || record.device() == stream_device;
+    moved.push_back(record.device() == device
+                        ? record
+                        : async_copy(record, device, on_stream ? stream : nullptr).wait());
+  }
+  return moved;
+}
 
-Collated collate(std::span<const Tensor> records, const CollateOptions& options) try {
-  if (records.empty()) fail("cannot collate no records: their type and shape are unknown");
+/// Copies the host's part of a batch to a GPU, which then writes the records.
+Tensor complete_on(Device device, Stream stream, const Layout& layout, const Tensor& slot) {
+  check_stream(stream);
+  const OwnedStream lane(device);
+  Event written(device);
+  written.record(stream);
+  written.hold_back(lane.get());
+  const auto image = allocate_in_order(layout.bytes_on_device(), device, lane.get(), stream);
+  upload(std::as_bytes(slot.view<const std::uint8_t>()), image.get(), lane);
+  run_device_ops(layout, image.get(), device, lane.get());
+  lane.wait();
+  return {image, {layout.bytes_on_device()}, DType::uint8, device};
+}
+
+Collated collate_on(Device device, std::span<const Tensor> records, const CollateOptions& options) {
   const RecordType type = type_like(records[0]);
   const std::unique_ptr<Collator> collator = make_collator("data", type, options);
+  const Arithmetic copy(type, type.dtype);
 
   Scratch scratch;
   const auto ids = scratch.take<std::int64_t>(std::ssize(records));
   std::iota(ids.begin(), ids.end(), 0);
-  const Rows rows = rows_of(records, type, scratch);
+  const Selection selection{ids};
+  const Rows rows = rows_of(records, type, scratch, device);
   Layout layout(scratch);
-  const Arrangement arrangement = collator->measure(rows, {ids}, layout, scratch);
+  const Arrangement arrangement = collator->measure({rows, selection}, layout, scratch);
+  if (device.is_cuda()) layout.add_op(DeviceWriter(copy, device).op(rows, arrangement, scratch));
+  layout.seal();
 
-  const Tensor memory = Tensor::empty({layout.bytes()}, DType::uint8);
-  auto* const slot = static_cast<std::byte*>(memory.data());
-  layout.write_header(slot);
-  Arithmetic(type, type.dtype)
-      .apply(rows, {ids}, *collator->place(arrangement, layout, slot, scratch), scratch);
+  const Tensor host = Tensor::empty({layout.bytes()}, DType::uint8);
+  auto* const slot = static_cast<std::byte*>(host.data());
+  layout.begin_slot(slot);
+  if (device.is_cpu()) write_records(copy, rows, selection, arrangement, layout, slot, scratch);
+  collator->finish(arrangement, layout, slot);
 
+  const Tensor memory = device.is_cpu() ? host : complete_on(device, options.stream, layout, host);
   const auto find = [&](std::string_view name) {
     const Output* output = find_output(slot, name);
     return output != nullptr ? memory.alias(output->offset, output->shape, output->dtype)
                              : Tensor();
   };
   return {find("data"), find("data.lengths"), find("data.offsets"), find("data.mask")};
-} catch (const RecordError& error) {
-  rethrow_at(fmt::format("record {}", error.record()));
+}
+
+}  // namespace
+}  // namespace detail
+
+Collated collate(std::span<const Tensor> records, const CollateOptions& options) {
+  if (records.empty()) detail::fail("cannot collate no records: their type and shape are unknown");
+  const Device device = options.device.value_or(records[0].device());
+  try {
+    return detail::collate_on(device, detail::moved_to(device, records, options.stream), options);
+  } catch (const detail::RecordError& error) {
+    detail::rethrow_at(fmt::format("record {}", error.record()));
+  }
 }
 
 }  // namespace stoker

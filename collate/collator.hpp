@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <optional>
 
+#include "collate/padding.hpp"
 #include "collate/places.hpp"
+#include "collate/transform.hpp"
 #include "runtime/storage/rows.hpp"
 #include "runtime/storage/scratch.hpp"
 #include "runtime/storage/selection.hpp"
@@ -13,31 +15,46 @@ namespace stoker::detail {
 
 /// What a collator decided for one batch.
 struct Arrangement {
-  /// How much of each record the batch has room for.
-  Shapes kept;
-  /// The first of the field's arrays in the layout; the others follow it.
-  int array;
+  /// The first of the field's arrays in the layout, which takes the records. The others follow it.
+  int array = 0;
+  /// Counting from that array's start. None if the collator writes the records itself.
+  std::optional<Places> places{};
+  /// For what the places leave free of the array.
+  const Padding* padding = nullptr;
   /// The collator's own notes, in scratch memory.
   const void* notes = nullptr;
 };
 
-/// Chooses where a field's records go in a batch, and writes all that is not a record. Immutable.
+/// A field's records in one batch, as its collator gets them.
+struct Gathered {
+  /// With the final dtype and shapes; with the final values only if the field's chain is settled.
+  Rows rows;
+  const Selection& selection;
+  /// The arrangement of the field whose values these records were looked up by, if any.
+  const Arrangement* lead = nullptr;
+};
+
+/// Chooses where a field's records go in a batch, and writes what describes them. Immutable.
 class Collator {
  public:
   virtual ~Collator() = default;
 
-  /// Adds the field's arrays to the layout. `rows` has the final dtype and shapes; it has the final
-  /// values only if the collator settled the field's chain.
-  virtual Arrangement measure(const Rows& rows, const Selection& selection, Layout& layout,
-                              Scratch& scratch) const = 0;
+  /// Adds the field's arrays to the layout.
+  virtual Arrangement measure(const Gathered& gathered, Layout& layout, Scratch& scratch) const = 0;
 
-  /// Writes padding, lengths and the like. Returns the places for the records, unless it has
-  /// written those too.
-  virtual std::optional<Places> place(const Arrangement& arrangement, const Layout& layout,
-                                      std::byte* slot, Scratch& scratch) const = 0;
+  /// Writes lengths, masks and the like, after the host has written all fields' records.
+  virtual void finish(const Arrangement& /*arrangement*/, const Layout& /*layout*/,
+                      std::byte* /*slot*/) const {}
 
   /// Whether places may cut records or lie in a grid.
   virtual bool places_parts() const { return false; }
+  /// Whether it reads the records' values, which therefore cannot be left to a GPU.
+  virtual bool reads_values() const { return false; }
 };
+
+/// Has `transform` write the records into the places that a collator chose, and pads around them.
+void write_records(const Transform& transform, const Rows& rows, const Selection& selection,
+                   const Arrangement& arrangement, const Layout& layout, std::byte* slot,
+                   Scratch& scratch);
 
 }  // namespace stoker::detail

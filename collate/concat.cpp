@@ -13,32 +13,23 @@ class Concat final : public Collator {
         dtype_(dtype),
         max_length_(max_length) {}
 
-  Arrangement measure(const Rows& rows, const Selection& selection, Layout& layout,
-                      Scratch& scratch) const override {
-    check_agreement(rows.shapes, kFree, selection.ids,
+  Arrangement measure(const Gathered& gathered, Layout& layout, Scratch& scratch) const override {
+    check_agreement(gathered.rows.shapes, kFree, gathered.selection.ids,
                     "they cannot be joined: only their first dimension may differ.");
-    const Shapes kept = cut(rows.shapes, kFree, max_length_, scratch);
-    Shape shape(kept[0]);
-    shape[0] = 0;
-    for (std::int64_t i = 0; i < kept.size(); ++i) shape[0] += kept[i][0];
-    const int array = layout.add(name_, dtype_, shape);
-    layout.add(lengths_name_, DType::int64, {kept.size()});
-    layout.add(offsets_name_, DType::int64, {kept.size() + 1});
-    return {kept, array};
-  }
-
-  std::optional<Places> place(const Arrangement& arrangement, const Layout& layout, std::byte* slot,
-                              Scratch& /*scratch*/) const override {
-    const Shapes& kept = arrangement.kept;
-    auto* lengths = layout.find<std::int64_t>(arrangement.array + 1, slot);
-    auto* offsets = layout.find<std::int64_t>(arrangement.array + 2, slot);
+    const Shapes kept = cut(gathered.rows.shapes, kFree, max_length_, scratch);
+    const auto lengths = scratch.take<std::int64_t>(kept.size());
+    const auto offsets = scratch.take<std::int64_t>(kept.size() + 1);
     offsets[0] = 0;
     for (std::int64_t i = 0; i < kept.size(); ++i) {
       lengths[i] = kept[i][0];
       offsets[i + 1] = offsets[i] + lengths[i];
     }
-    const std::int64_t row_bytes = product(kept[0].subspan(1)) * size_of(dtype_);
-    return Places{{layout.find(arrangement.array, slot), row_bytes, offsets}, kept};
+    const Extents row = kept[0].subspan(1);
+    const int array = layout.add(name_, dtype_, join({offsets.back()}, row));
+    layout.add_copy(lengths_name_, lengths.data(), kept.size());
+    layout.add_copy(offsets_name_, offsets.data(), kept.size() + 1);
+    return {array,
+            Places{{.stride = product(row) * size_of(dtype_), .index = offsets.data()}, kept}};
   }
 
   bool places_parts() const override { return max_length_.has_value(); }

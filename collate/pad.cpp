@@ -4,7 +4,6 @@
 
 #include "collate/extents.hpp"
 #include "collate/modes.hpp"
-#include "collate/padding.hpp"
 #include "runtime/device/memory.hpp"
 
 namespace stoker::detail {
@@ -27,11 +26,10 @@ class Pad final : public Collator {
         padding_(options.fill, type.dtype),
         options_(options) {}
 
-  Arrangement measure(const Rows& rows, const Selection& selection, Layout& layout,
-                      Scratch& scratch) const override {
-    check_agreement(rows.shapes, axes_, selection.ids,
+  Arrangement measure(const Gathered& gathered, Layout& layout, Scratch& scratch) const override {
+    check_agreement(gathered.rows.shapes, axes_, gathered.selection.ids,
                     "they cannot be padded: they differ in a dimension that this mode keeps.");
-    const Shapes kept = cut(rows.shapes, axes_, options_.max_length, scratch);
+    const Shapes kept = cut(gathered.rows.shapes, axes_, options_.max_length, scratch);
     const std::int64_t count = kept.size();
     Shape cell(kept[0]);
     for (int axis = axes_.first; axes_.contains(axis); ++axis) cell[axis] = width(kept, axis);
@@ -39,57 +37,37 @@ class Pad final : public Collator {
     const int array = layout.add(name_, dtype_, join({count}, cell));
     layout.add(lengths_name_, DType::int64, axes_.count == 1 ? Shape{count} : Shape{count, 2});
     if (options_.mask) layout.add(mask_name_, DType::boolean, join({count}, padded(cell)));
-    return {kept, array};
+
+    Places places{{.stride = bytes_of(cell, dtype_)}, kept};
+    if (axes_.count == 2) places.grid = {axes_.first, cell[axes_.first], cell[axes_.first + 1]};
+    if (options_.side == Side::left) {
+      const std::int64_t depth = product(Extents(cell).subspan(axes_.first + axes_.count));
+      const auto starts = scratch.take<std::int64_t>(count);
+      for (std::int64_t i = 0; i < count; ++i) {
+        starts[i] = i * product(cell) + corner(padded(kept[i]), padded(cell)) * depth;
+      }
+      places.data = {.stride = size_of(dtype_), .index = starts.data()};
+    }
+    return {array, places, &padding_};
   }
 
-  std::optional<Places> place(const Arrangement& arrangement, const Layout& layout, std::byte* slot,
-                              Scratch& scratch) const override {
-    const Shapes& kept = arrangement.kept;
-    const Extents cell = Extents(layout.shape(arrangement.array)).subspan(1);
+  void finish(const Arrangement& arrangement, const Layout& layout,
+              std::byte* slot) const override {
+    const Shapes& kept = arrangement.places->kept;
     auto* lengths = layout.find<std::int64_t>(arrangement.array + 1, slot);
     for (std::int64_t i = 0; i < kept.size(); ++i) {
       for (const std::int64_t extent : padded(kept[i])) *lengths++ = extent;
     }
-    if (options_.mask)
-      write_mask(kept, padded(cell), layout.find<bool>(arrangement.array + 2, slot));
-
-    const std::int64_t cell_values = product(cell);
-    const std::int64_t depth = product(cell.subspan(axes_.first + axes_.count));
-    const std::int64_t value_bytes = size_of(dtype_);
-    const auto starts = scratch.take<std::int64_t>(kept.size());
-    std::byte* const data = layout.find(arrangement.array, slot);
-    // Padding is whatever lies between one line of data and the next.
-    std::byte* written = data;
-    for (std::int64_t i = 0; i < kept.size(); ++i) {
-      starts[i] = i * cell_values + corner(padded(kept[i]), padded(cell)) * depth;
-      for_lines(kept[i], cell, axes_.first, [&](std::int64_t to, std::int64_t count) {
-        std::byte* const line = data + (starts[i] + to) * value_bytes;
-        padding_.write(written, line);
-        written = line + count * value_bytes;
-      });
+    if (options_.mask) {
+      const int mask = arrangement.array + 2;
+      write_mask(kept, Extents(layout.shape(mask)).subspan(1), layout.find<bool>(mask, slot));
     }
-    padding_.write(written, data + kept.size() * cell_values * value_bytes);
-    return Places{{data, value_bytes, starts.data()}, kept, grid(cell, axes_.first)};
   }
 
   bool places_parts() const override { return axes_.count == 2 || options_.max_length; }
 
  private:
   Extents padded(Extents extents) const { return extents.subspan(axes_.first, axes_.count); }
-
-  std::optional<Grid> grid(Extents cell, int axis) const {
-    if (axes_.count == 1) return std::nullopt;
-    return Grid{axis, cell[axis], cell[axis + 1]};
-  }
-
-  /// Calls `line(to, count)` for each stretch of values that a record covers, from its corner.
-  template <class Line>
-  void for_lines(Extents record, Extents cell, int axis, const Line& line) const {
-    if (axes_.count == 1) return line(0, product(record));
-    for_each_line(
-        record, record, *grid(cell, axis),
-        [&](std::int64_t /*from*/, std::int64_t to, std::int64_t count) { line(to, count); });
-  }
 
   /// Where a record starts in its cell, counting along the padded axes only.
   std::int64_t corner(Extents record, Extents cell) const {
@@ -117,10 +95,11 @@ class Pad final : public Collator {
   void write_mask(const Shapes& kept, Extents cell, bool* mask) const {
     std::fill_n(mask, kept.size() * product(cell), false);
     for (std::int64_t i = 0; i < kept.size(); ++i) {
-      bool* const start = mask + i * product(cell) + corner(padded(kept[i]), cell);
-      for_lines(padded(kept[i]), cell, 0, [start](std::int64_t to, std::int64_t count) {
-        std::fill_n(start + to, count, true);
-      });
+      const Extents record = padded(kept[i]);
+      bool* const start = mask + i * product(cell) + corner(record, cell);
+      for (std::int64_t y = 0; y < product(record.first(axes_.count - 1)); ++y) {
+        std::fill_n(start + y * cell.back(), record.back(), true);
+      }
     }
   }
 

@@ -8,17 +8,12 @@ class Stack final : public Collator {
  public:
   Stack(std::string name, DType dtype) : name_(std::move(name)), dtype_(dtype) {}
 
-  Arrangement measure(const Rows& rows, const Selection& selection, Layout& layout,
-                      Scratch& /*scratch*/) const override {
-    check_agreement(rows.shapes, {}, selection.ids,
+  Arrangement measure(const Gathered& gathered, Layout& layout, Scratch& scratch) const override {
+    const Shapes& shapes = gathered.rows.shapes;
+    check_agreement(shapes, {}, gathered.selection.ids,
                     R"(they cannot be stacked. Set "collate" to "pad" or "concat".)");
-    return {Shapes::same(rows.size(), rows.shapes[0]),
-            layout.add(name_, dtype_, join({rows.size()}, rows.shapes[0]))};
-  }
-
-  std::optional<Places> place(const Arrangement& arrangement, const Layout& layout, std::byte* slot,
-                              Scratch& scratch) const override {
-    return end_to_end(layout.find(arrangement.array, slot), arrangement.kept, dtype_, scratch);
+    return {layout.add(name_, dtype_, join({shapes.size()}, shapes[0])),
+            end_to_end(Shapes::same(shapes.size(), shapes[0]), dtype_, scratch)};
   }
 
  private:

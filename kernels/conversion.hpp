@@ -51,7 +51,7 @@ struct Conversion {
   const void* operands = nullptr;
 };
 
-/// Converts with no operation, through a type that makes it round at most once.
+/// Converts with no operation. Integers reach the 16-bit floats through float32, as in PyTorch.
 inline Conversion conversion_between(DType from, DType to) {
   DType work = from == DType::float64 || to == DType::float64 ? DType::float64 : DType::float32;
   if (!is_floating(from) && !is_floating(to)) work = from == DType::uint64 ? from : DType::int64;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 
 #include "kernels/portable.hpp"
 
@@ -49,6 +50,15 @@ struct Counts {
 
 /// Stretches of consecutive values, to be copied or converted.
 struct Runs {
+  /// Calls `visit` on each pointer to a number per run, for moving those arrays.
+  template <class Visit>
+  void for_each_array(const Visit& visit) {
+    for (const std::int64_t** array :
+         {&from.index, &to.index, &values.each, &per_channel.each, &first.each}) {
+      if (*array != nullptr) visit(*array);
+    }
+  }
+
   Addresses<const std::byte> from;
   Addresses<std::byte> to;
   Counts values;

@@ -33,6 +33,11 @@ struct CollateOptions {
   std::optional<std::int64_t> max_length{};
   /// Pads to exactly this; a longer record is an error.
   std::optional<std::int64_t> length{};
+  /// Where the results go; by default, where the first record is.
+  std::optional<Device> device{};
+  /// Where the caller works: on `device`, or if that is the CPU, on the first record's GPU. Records
+  /// there are read after the work queued so far; on other GPUs, after that of the legacy stream.
+  Stream stream = nullptr;
 };
 
 /// A tensor that the mode does not make is empty.
@@ -43,7 +48,8 @@ struct Collated {
   Tensor mask;     ///< bool [B, max L] or [B, max H, max W], true on data.
 };
 
-/// Joins one or more records of one dtype, as a pipeline's field does.
+/// Joins one or more records of one dtype, as a pipeline's field does. They may lie on any devices.
+/// The results are complete when it returns.
 Collated collate(std::span<const Tensor> records, const CollateOptions& options = {});
 
 }  // namespace stoker

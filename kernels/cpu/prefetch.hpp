@@ -46,6 +46,8 @@ class Prefetcher {
     const auto start = reinterpret_cast<std::uintptr_t>(from_[run]);
     const std::uintptr_t end = start + std::min(values_[run] * value_bytes_, kBytesPerRun);
     for (std::uintptr_t line = start & -kCacheLine; line < end; line += kCacheLine) {
+      // Without this, GCC takes a loop of prefetches for one without effect, and removes it.
+      asm volatile("");
       __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
     }
   }

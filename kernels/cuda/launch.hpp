@@ -28,16 +28,16 @@ struct GridStride {
 
 #ifdef __CUDACC__
 template <class Work>
-__global__ void __launch_bounds__(kBlockThreads) entry(Work work) {
+__global__ void __launch_bounds__(kBlockThreads) entry_of(Work work) {
   work(std::int64_t{blockIdx.x} * kBlockThreads + threadIdx.x,
        std::int64_t{gridDim.x} * kBlockThreads);
 }
 #else
 template <class Work>
-inline constexpr HostEntry entry{sizeof(Work),
-                                 [](const void* work, std::int64_t thread, std::int64_t threads) {
-                                   (*static_cast<const Work*>(work))(thread, threads);
-                                 }};
+inline constexpr HostEntry entry_of{
+    sizeof(Work), [](const void* work, std::int64_t thread, std::int64_t threads) {
+      (*static_cast<const Work*>(work))(thread, threads);
+    }};
 #endif
 
 /// Queues `body(i)` for each `i` in [0, count), in any order, on the GPU of the caller's
@@ -51,7 +51,7 @@ void launch(Stream stream, std::int64_t count, const Body& body,
   if (count <= 0) return;
   const std::int64_t blocks = (std::min(count, max_threads) + kBlockThreads - 1) / kBlockThreads;
   GridStride<Body> work{body, count};
-  launch_grid(stream, reinterpret_cast<const void*>(&entry<GridStride<Body>>), blocks, &work);
+  launch_grid(stream, reinterpret_cast<const void*>(&entry_of<GridStride<Body>>), blocks, &work);
 }
 
 }  // namespace stoker::kernels

@@ -9,7 +9,8 @@ void rethrow_at(std::string_view place) {
     throw;
   } catch (Error& error) {
     // Configuration errors come with their own, more exact place.
-    if (!std::string_view(error.what()).starts_with(place)) {
+    const std::string_view message = error.what();
+    if (!message.starts_with(place) || message.find_first_of(":.[", place.size()) != place.size()) {
       error = Error(fmt::format("{}: {}", place, error.what()));
     }
     throw;

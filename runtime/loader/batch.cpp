@@ -28,6 +28,9 @@ Tensor Batch::operator[](std::string_view name) const {
 
 Tensor Batch::host(std::string_view name) const {
   const detail::Output& output = output_of(*this, *lease_, name);
+  if (!output.on_host) {
+    detail::fail("\"{}\" is made on the GPU, so the host has no copy of it", name);
+  }
   std::byte* const data = lease_->slot->data() + output.offset;
   // The copy to a GPU may still be reading the slot.
   if (lease_->on_device)

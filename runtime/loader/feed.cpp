@@ -14,9 +14,9 @@ std::unique_ptr<Transferer> transferer_to(Device device, const Setting& setting)
 
 Feed::Feed(const Setting& root, const Options& options)
     : settings_(root["loader"]),
-      pipeline_(root, options),
+      pipeline_(root, options, settings_.device),
       schedule_(pipeline_.batcher(), pipeline_.drops_last()),
-      pool_(std::make_shared<SlotPool>(settings_.max_memory)),
+      pool_(std::make_shared<SlotPool>(settings_.max_memory, settings_.device.is_cuda())),
       transferer_(transferer_to(settings_.device, root["loader"]["device"])),
       ring_(settings_, schedule_, *pool_, std::bind_front(&Feed::build, this)) {
   if (!schedule_.has_step({})) {

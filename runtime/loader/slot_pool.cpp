@@ -27,10 +27,14 @@ void SlotPool::Loan::hand_over() {
 }
 
 std::vector<std::unique_ptr<Slot>>::iterator SlotPool::find_idle(std::int64_t bytes) {
-  for (auto slot = idle_.end(); slot != idle_.begin();) {
-    if ((*--slot)->capacity() >= bytes) return slot;
+  const auto fits = [bytes](const auto& slot) { return slot->capacity() >= bytes; };
+  // The slot returned last is likely to be in a cache still, but also to be in a copy still.
+  if (copied_) {
+    const bool spare = limit_ || std::ranges::count_if(idle_, fits) > 1;
+    return spare ? std::ranges::find_if(idle_, fits) : idle_.end();
   }
-  return idle_.end();
+  const auto latest = std::find_if(idle_.rbegin(), idle_.rend(), fits);
+  return latest == idle_.rend() ? idle_.end() : std::prev(latest.base());
 }
 
 void SlotPool::wait_for_room(std::unique_lock<std::mutex>& lock, Ticket ticket,
@@ -81,7 +85,10 @@ SlotPool::Loan SlotPool::borrow(Ticket ticket, std::int64_t bytes) {
   }
 
   const std::int64_t capacity = capacity_for(bytes);
-  auto outgrown = std::exchange(idle_, {});
+  std::vector<std::unique_ptr<Slot>> outgrown;
+  for (std::unique_ptr<Slot>& slot : std::exchange(idle_, {})) {
+    (slot->capacity() < bytes ? outgrown : idle_).push_back(std::move(slot));
+  }
   lent_bytes_ += capacity;
   lock.unlock();
   outgrown.clear();

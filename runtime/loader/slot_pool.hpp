@@ -40,7 +40,8 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
     bool handed_over_ = false;
   };
 
-  explicit SlotPool(std::optional<std::int64_t> limit) : limit_(limit) {}
+  /// `copied` says that slots are copied to a GPU.
+  SlotPool(std::optional<std::int64_t> limit, bool copied) : limit_(limit), copied_(copied) {}
 
   /// A writable slot of at least `bytes`. Waits for its turn and for room. Throws if the ticket is
   /// cancelled, or if it is awaited and what the trainer holds leaves no room.
@@ -60,9 +61,10 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   void give_back(std::unique_ptr<Slot> slot, bool handed_over);
 
   const std::optional<std::int64_t> limit_;
+  const bool copied_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  /// The latest returned comes last, and goes out first, while it is still in a cache.
+  /// In the order of their return.
   std::vector<std::unique_ptr<Slot>> idle_;
   std::int64_t lent_bytes_ = 0;
   /// The part of `lent_bytes_` that the trainer holds.

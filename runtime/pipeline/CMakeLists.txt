@@ -4,6 +4,9 @@ target_sources(
   field.cpp
   make_order.cpp
   open_features.cpp
+  writer.cpp
+  lookup.cpp
+  fields.cpp
   pipeline.cpp
   registry.cpp
 )

@@ -67,8 +67,8 @@ class FunctionCollator final : public Collator {
   FunctionCollator(RecordCollator collator, std::string field)
       : collator_(std::move(collator)), field_(std::move(field)) {}
 
-  Arrangement measure(const Rows& rows, const Selection& /*selection*/, Layout& layout,
-                      Scratch& scratch) const override {
+  Arrangement measure(const Gathered& gathered, Layout& layout, Scratch& scratch) const override {
+    const Rows& rows = gathered.rows;
     std::vector<Tensor> records;
     for (std::int64_t i = 0; i < rows.size(); ++i) records.push_back(tensor_of(rows, i));
     auto& results = scratch.keep(Results());
@@ -77,17 +77,18 @@ class FunctionCollator final : public Collator {
       const auto& name = scratch.keep(suffix.empty() ? field_ : field_ + "." + suffix);
       results.emplace_back(layout.add(name, tensor.dtype(), tensor.shape()), std::move(tensor));
     }
-    return {.kept = rows.shapes, .array = 0, .notes = &results};
+    return {.notes = &results};
   }
 
-  std::optional<Places> place(const Arrangement& arrangement, const Layout& layout, std::byte* slot,
-                              Scratch& /*scratch*/) const override {
+  void finish(const Arrangement& arrangement, const Layout& layout,
+              std::byte* slot) const override {
     for (const auto& [array, tensor] : *static_cast<const Results*>(arrangement.notes)) {
       std::copy_n(static_cast<const std::byte*>(tensor.data()), tensor.bytes(),
                   layout.find(array, slot));
     }
-    return std::nullopt;
   }
+
+  bool reads_values() const override { return true; }
 
  private:
   /// Each tensor, after its number in the layout.

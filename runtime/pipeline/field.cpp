@@ -1,6 +1,8 @@
 #include "runtime/pipeline/field.hpp"
 
+#include "collate/follow.hpp"
 #include "runtime/base/error.hpp"
+#include "runtime/pipeline/lookup.hpp"
 #include "runtime/tensor/dtype.hpp"
 
 namespace stoker::detail {
@@ -31,49 +33,75 @@ const CollatorMaker& collator_maker(const Setting& collate, const Catalog& catal
 
 }  // namespace
 
-Field::Field(std::string name, const Setting& setting, const Catalog& catalog,
-             const SourceNames& names)
+Field::Field(std::string name, const Setting& setting, const FieldContext& context,
+             const Field* lead)
     : name_(std::move(name)),
       place_(setting.place()),
       name_hash_(static_cast<std::int64_t>(Key(0, Purpose::transform).with(name_).bits())) {
   const Setting field = setting.expanded("source");
-  field.allow({"source", "collate", "dtype", "transforms"});
+  field.allow({"source", "collate", "dtype", "transforms", "index", "storage"});
   if (!field["source"]) field["source"].fail("is missing; it takes a path or an object");
+  if (lead != nullptr && !is_integer(lead->writer_->type().dtype)) {
+    field["index"].fail(fmt::format("the field \"{}\" holds {}, but ids are integers", lead->name_,
+                                    to_string(lead->writer_->type().dtype)));
+  }
   const Setting dtype = field["dtype"];
+  const auto storage =
+      Storage(field["storage"] ? field["storage"].choice({"host", "pinned", "device"}) : 0);
+
   at_place(place_, [&] {
-    stored_ = open_source(field["source"], names);
+    stored_ = open_source(field["source"], context.names);
     Chain chain(stored_.source, dtype ? std::optional(parse_dtype(dtype)) : std::nullopt);
-    append_transforms(field["transforms"], catalog, chain);
+    append_transforms(field["transforms"], context.catalog, chain);
     chain.convert();
-    collator_ = collator_maker(field["collate"], catalog)(field["collate"], name_, chain);
-    ends_ = std::move(chain).finish(collator_->places_parts());
+    collator_ = make_collator(field["collate"], context.catalog, lead, chain);
+    const bool gpu_may_write = context.device.is_cuda() && !collator_->reads_values();
+    writer_.emplace(std::move(chain).finish(collator_->places_parts()), stored(), storage,
+                    gpu_may_write ? std::optional(context.device) : std::nullopt);
   });
 }
 
-Field::Draft Field::measure(const Selection& selection, Layout& layout, Scratch& scratch) const
-    try {
-  Draft draft{.selection = selection, .rows = {}, .arrangement = {}};
-  draft.selection.key = selection.key.with(name_hash_);
-  const RecordType type = ends_.last->type();
-  Rows results;
-  if (selection.ids.empty()) {
-    results = no_rows(type, scratch);
-  } else {
-    draft.rows = ends_.source->read(draft.selection, scratch);
-    results = {type.dtype, ends_.last->measure(draft.rows, draft.selection, scratch),
-               draft.rows.data};
+std::unique_ptr<const Collator> Field::make_collator(const Setting& collate, const Catalog& catalog,
+                                                     const Field* lead, Chain& chain) {
+  if (lead == nullptr || lead->single_values_) {
+    single_values_ = chain.type().shape.rank() == 0;
+    return collator_maker(collate, catalog)(collate, name_, chain);
   }
-  draft.arrangement = collator_->measure(results, draft.selection, layout, scratch);
-  return draft;
+  if (collate && (!collate.is_object() || collate.keys() != std::vector<std::string>{"fill"})) {
+    collate.fail(fmt::format(
+        R"(this field is laid out as "{}" is, so it takes only {{"fill": value}})", lead->name_));
+  }
+  const Scalar fill = collate ? collate["fill"].scalar() : 0;
+  return make_follower(name_, chain.type(), fill, lead->name_, lead->writer_->type().dtype);
+}
+
+Field::Draft Field::measure(const Selection& selection, const Arrangement* lead, Layout& layout,
+                            Scratch& scratch) const try {
+  Selection own = selection;
+  own.key = selection.key.with(name_hash_);
+  const Rows rows = writer_->find(own, scratch);
+  const Arrangement arrangement =
+      collator_->measure({writer_->measure(rows, own, scratch), own, lead}, layout, scratch);
+  return {own, arrangement, writer_->plan(rows, arrangement, layout, scratch)};
 } catch (...) {
   rethrow(selection);
 }
 
 void Field::fill(const Draft& draft, const Layout& layout, std::byte* slot, Scratch& scratch) const
     try {
-  const std::optional<Places> places = collator_->place(draft.arrangement, layout, slot, scratch);
-  if (places && draft.rows.size() > 0)
-    ends_.last->apply(draft.rows, draft.selection, *places, scratch);
+  writer_->write(draft.job, draft.selection, layout, slot, scratch);
+} catch (...) {
+  rethrow(draft.selection);
+}
+
+Selection Field::look_up(const Draft& draft, const Field& table, Scratch& scratch) const try {
+  if (!draft.arrangement.places)
+    fail("a field with a collator of the trainer's own cannot give ids");
+  Selection selection = draft.selection;
+  selection.ids = ids_in(writer_->on_host(draft.selection, scratch), *draft.arrangement.places,
+                         table.stored(), scratch);
+  if (single_values_ || draft.selection.ids.empty()) return selection;
+  return {selection.ids, draft.selection.key_of(0)};
 } catch (...) {
   rethrow(draft.selection);
 }

@@ -1,14 +1,22 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "collate/collator.hpp"
-#include "collate/transform.hpp"
 #include "runtime/formats/open_source.hpp"
 #include "runtime/pipeline/catalog.hpp"
+#include "runtime/pipeline/writer.hpp"
 
 namespace stoker::detail {
+
+/// What the fields of one pipeline share.
+struct FieldContext {
+  const Catalog& catalog;
+  SourceNames names;
+  Device device;
+};
 
 /// One entry of "fields": a source, its transforms and a collator. Its errors name the field, the
 /// file and the record.
@@ -17,21 +25,33 @@ class Field {
   /// The field's part in one batch, between measuring and filling.
   struct Draft {
     Selection selection;
-    Rows rows;
     Arrangement arrangement;
+    Writer::Job job;
   };
 
-  Field(std::string name, const Setting& setting, const Catalog& catalog, const SourceNames& names);
+  /// `lead` is the field whose values this one looks up, if any.
+  Field(std::string name, const Setting& setting, const FieldContext& context, const Field* lead);
 
   const std::string& name() const { return name_; }
   /// The records as they are stored.
   const Source& stored() const { return *stored_.source; }
 
   /// Finds the records, and adds the field's outputs to the layout.
-  Draft measure(const Selection& selection, Layout& layout, Scratch& scratch) const;
+  Draft measure(const Selection& selection, const Arrangement* lead, Layout& layout,
+                Scratch& scratch) const;
+  /// Writes the records.
   void fill(const Draft& draft, const Layout& layout, std::byte* slot, Scratch& scratch) const;
+  /// Writes the other outputs, once all fields are filled.
+  void finish(const Draft& draft, const Layout& layout, std::byte* slot) const {
+    collator_->finish(draft.arrangement, layout, slot);
+  }
+
+  /// The records of `table` that this field's values in a batch name.
+  Selection look_up(const Draft& draft, const Field& table, Scratch& scratch) const;
 
  private:
+  std::unique_ptr<const Collator> make_collator(const Setting& collate, const Catalog& catalog,
+                                                const Field* lead, Chain& chain);
   [[noreturn]] void rethrow(const Selection& selection) const;
 
   std::string name_;
@@ -39,8 +59,10 @@ class Field {
   /// The name, hashed once for the keys of all batches.
   std::int64_t name_hash_;
   OpenedSource stored_;
-  Chain::Ends ends_;
   std::unique_ptr<const Collator> collator_;
+  /// Whether each record of the batch is one value, in a place of its own.
+  bool single_values_ = false;
+  std::optional<Writer> writer_;
 };
 
 }  // namespace stoker::detail

@@ -3,13 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
-#include <vector>
 
 #include <stoker/loader.hpp>
 
 #include "runtime/order/batcher.hpp"
-#include "runtime/pipeline/field.hpp"
+#include "runtime/pipeline/fields.hpp"
 
 namespace stoker::detail {
 
@@ -20,11 +20,11 @@ class Pipeline {
   /// A batch that is measured but not yet written. It lives in scratch memory.
   struct Draft {
     Layout layout;
-    Selection selection;
     std::span<const Field::Draft> fields;
   };
 
-  Pipeline(const Setting& root, const Options& options);
+  /// `device` is where the batches are bound for.
+  Pipeline(const Setting& root, const Options& options, Device device);
 
   const Batcher& batcher() const { return *batcher_; }
   /// Whether an epoch's short last batch is left out.
@@ -38,7 +38,7 @@ class Pipeline {
 
  private:
   std::uint64_t seed_;
-  std::vector<Field> fields_;
+  std::optional<Fields> fields_;
   std::unique_ptr<const Batcher> batcher_;
   bool drops_last_ = false;
 };

@@ -33,7 +33,11 @@ Catalog& Catalog::edit(Registry& registry) {
 Registry::Registry() : catalog_(std::make_shared<Catalog>()) {
   Catalog& catalog = Catalog::edit(*this);
   catalog.formats = detail::builtin_formats();
-  catalog.transforms = {{"scale", detail::append_scale}, {"normalize", detail::append_normalize}};
+  catalog.transforms = {{"scale", detail::append_scale},
+                        {"normalize", detail::append_normalize},
+                        {"log1p", detail::append_log1p},
+                        {"clamp", detail::append_clamp},
+                        {"modulo", detail::append_modulo}};
   for (std::size_t mode = 0; mode < detail::kCollateModes.size(); ++mode) {
     catalog.collators.emplace(detail::kCollateModes[mode], builtin_collator(CollateMode(mode)));
   }

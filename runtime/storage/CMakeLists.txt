@@ -14,6 +14,7 @@ target_sources(
   partition.cpp
   preload.cpp
   ragged_source.cpp
+  resident_source.cpp
   rows.cpp
   scratch.cpp
   sharded_source.cpp

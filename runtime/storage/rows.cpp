@@ -31,7 +31,8 @@ Rows no_rows(const RecordType& type, Scratch& scratch) {
   return {type.dtype, Shapes::same(0, extents), {}};
 }
 
-Rows rows_of(std::span<const Tensor> tensors, const RecordType& type, Scratch& scratch) {
+Rows rows_of(std::span<const Tensor> tensors, const RecordType& type, Scratch& scratch,
+             Device device) {
   if (tensors.empty()) return no_rows(type, scratch);
   const std::int64_t count = std::ssize(tensors);
   const int rank = type.shape.rank();
@@ -44,7 +45,7 @@ Rows rows_of(std::span<const Tensor> tensors, const RecordType& type, Scratch& s
           i, fmt::format("it is {}, but the first record is {}",
                          to_string(RecordType{tensor.dtype(), tensor.shape()}), to_string(type)));
     }
-    if (tensor.device().is_cuda()) throw RecordError(i, "it is not in host memory");
+    if (tensor.device() != device) throw RecordError(i, "it is on " + to_string(tensor.device()));
     data[i] = static_cast<const std::byte*>(tensor.data());
     std::ranges::copy(tensor.shape(), extents.begin() + i * rank);
   }

@@ -74,9 +74,10 @@ struct Rows {
 /// Rows without records, whose varying extents are 0.
 Rows no_rows(const RecordType& type, Scratch& scratch);
 
-/// Rows that refer to `tensors`. Throws a `RecordError` for one that is not a host tensor with the
+/// Rows that refer to `tensors`. Throws a `RecordError` for one that is not on `device`, with the
 /// dtype and rank of `type`.
-Rows rows_of(std::span<const Tensor> tensors, const RecordType& type, Scratch& scratch);
+Rows rows_of(std::span<const Tensor> tensors, const RecordType& type, Scratch& scratch,
+             Device device = Device::cpu());
 
 /// A read-only tensor of one record: a view, unless the record is not aligned.
 Tensor tensor_of(const Rows& rows, std::int64_t record);

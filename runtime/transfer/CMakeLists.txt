@@ -3,6 +3,7 @@ target_sources(
   async_copy.cpp
   copy.cpp
   device_buffers.cpp
+  device_op.cpp
   layout.cpp
   slot.cpp
   transferer.cpp

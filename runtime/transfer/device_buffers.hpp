@@ -29,6 +29,8 @@ class DeviceBuffers {
  public:
   explicit DeviceBuffers(Device device);
 
+  const OwnedStream& stream() const { return *stream_; }
+
   /// A buffer of at least `bytes`, which work queued on its stream from now on may overwrite. If it
   /// needs new memory, it gets the largest `room` asked for so far. `room` is at least `bytes`.
   std::unique_ptr<DeviceBuffer> take(std::int64_t bytes, std::int64_t room);

@@ -12,7 +12,7 @@
 namespace stoker::detail {
 namespace {
 
-constexpr std::size_t kUsualOutputs = 16;
+constexpr std::size_t kUsualArrays = 16;
 constexpr std::int64_t kMaxBatchBytes = std::int64_t{1} << 46;
 
 std::int64_t names_offset(std::size_t outputs) {
@@ -38,33 +38,82 @@ const Output* find_output(const std::byte* slot, std::string_view name) {
   return nullptr;
 }
 
-Layout::Layout(std::pmr::memory_resource& memory) : outputs_(&memory), names_(&memory) {
-  outputs_.reserve(kUsualOutputs);
-  names_.reserve(kUsualOutputs);
+Layout::Layout(std::pmr::memory_resource& memory) : arrays_(&memory), ops_(&memory) {
+  arrays_.reserve(kUsualArrays);
 }
 
 int Layout::add(std::string_view name, DType dtype, const Shape& shape) {
-  outputs_.push_back({shape, array_bytes_, name_bytes_, std::ssize(name), dtype});
-  names_.push_back(name);
-  name_bytes_ += std::ssize(name);
-  array_bytes_ += round_up(bytes_of(shape, dtype), kAlignment);
-  if (array_bytes_ > kMaxBatchBytes) fail<DataError>("{} {} is too large", name, to_string(shape));
-  return static_cast<int>(outputs_.size()) - 1;
+  arrays_.push_back({{shape, 0, 0, std::ssize(name), dtype, true}, name});
+  return static_cast<int>(arrays_.size()) - 1;
 }
 
-std::int64_t Layout::header_bytes() const {
-  return round_up(names_offset(outputs_.size()) + name_bytes_, kAlignment);
+int Layout::add_copy(std::string_view name, const std::int64_t* values, std::int64_t count) {
+  const int array = add(name, DType::int64, {count});
+  arrays_[array].copied = values;
+  return array;
 }
 
-void Layout::write_header(std::byte* slot) const {
-  *reinterpret_cast<std::int64_t*>(slot) = std::ssize(outputs_);
-  for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    Output output = outputs_[i];
-    output.offset += header_bytes();
-    output.name_offset += names_offset(outputs_.size());
-    std::memcpy(slot + names_offset(i), &output, sizeof output);
-    std::ranges::copy(names_[i], reinterpret_cast<char*>(slot + output.name_offset));
+int Layout::add_alias(std::string_view name, int array) {
+  const int alias = add(name, arrays_[array].output.dtype, shape(array));
+  arrays_[alias].alias_of = array;
+  return alias;
+}
+
+void Layout::add_op(DeviceOp op) {
+  op.runs.runs.for_each_array([&](const std::int64_t* array) {
+    if (!copy_of(array, op.runs.count)) add_copy("", array, op.runs.count);
+  });
+  arrays_[op.output].output.on_host = false;
+  ops_.push_back(op);
+}
+
+std::optional<int> Layout::array_named(std::string_view name) const {
+  const auto found = std::ranges::find(arrays_, name, &Array::name);
+  if (found == arrays_.end()) return std::nullopt;
+  return found - arrays_.begin();
+}
+
+std::optional<int> Layout::copy_of(const std::int64_t* values, std::int64_t count) const {
+  const auto found = std::ranges::find_if(arrays_, [&](const Array& array) {
+    return array.copied == values && array.output.shape[0] == count;
+  });
+  if (found == arrays_.end()) return std::nullopt;
+  return found - arrays_.begin();
+}
+
+std::int64_t Layout::place_arrays(std::int64_t offset, bool on_host) {
+  for (auto& [output, name, copied, alias_of] : arrays_) {
+    if (output.on_host != on_host) continue;
+    output.offset = alias_of ? arrays_[*alias_of].output.offset : offset;
+    if (!alias_of) offset += round_up(bytes_of(output.shape, output.dtype), kAlignment);
+    if (offset > kMaxBatchBytes) {
+      fail<DataError>("a batch with {} {} is too large", name, to_string(output.shape));
+    }
   }
+  return offset;
+}
+
+void Layout::seal() {
+  std::int64_t offset = names_offset(
+      std::ranges::count_if(arrays_, [](const Array& array) { return !array.name.empty(); }));
+  for (Array& array : arrays_) {
+    array.output.name_offset = offset;
+    offset += array.output.name_size;
+  }
+  bytes_ = place_arrays(round_up(offset, kAlignment), true);
+  bytes_on_device_ = place_arrays(bytes_, false);
+}
+
+void Layout::begin_slot(std::byte* slot) const {
+  std::int64_t outputs = 0;
+  for (const auto& [output, name, copied, alias_of] : arrays_) {
+    if (copied != nullptr)
+      std::memcpy(slot + output.offset, copied, bytes_of(output.shape, output.dtype));
+    if (name.empty()) continue;
+    std::memcpy(slot + names_offset(outputs++), &output, sizeof output);
+    std::ranges::copy(name, reinterpret_cast<char*>(slot + output.name_offset));
+  }
+  *reinterpret_cast<std::int64_t*>(slot) = outputs;
 }
 
 }  // namespace stoker::detail

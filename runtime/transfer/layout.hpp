@@ -3,12 +3,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory_resource>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include <stoker/dtype.hpp>
 #include <stoker/shape.hpp>
+
+#include "runtime/transfer/device_op.hpp"
 
 namespace stoker::detail {
 
@@ -20,6 +23,8 @@ struct Output {
   std::int64_t name_offset;
   std::int64_t name_size;
   DType dtype;
+  /// If not, a `DeviceOp` makes it, beyond the end of what is copied.
+  bool on_host;
 };
 
 /// The outputs of the batch in `slot`.
@@ -28,36 +33,59 @@ std::string_view name_of(const Output& output, const std::byte* slot);
 /// Null if the batch has no such output.
 const Output* find_output(const std::byte* slot, std::string_view name);
 
-/// Where a batch's arrays go in a slot: a header, then each array, aligned. The slot holds no
+/// Where a batch's arrays go in a slot: a header, then each array, aligned. The slot holds no host
 /// pointer, so that one copy moves it to a device and another process can read it in place.
 class Layout {
  public:
   explicit Layout(std::pmr::memory_resource& memory);
 
-  /// Makes room for an array and returns its number. `name` must outlive the layout.
+  // Each of these returns the new array's number. Names and values must outlive the layout. An
+  // array without a name is no output.
+
+  /// Makes room for an array.
   int add(std::string_view name, DType dtype, const Shape& shape);
+  /// Makes room for values that `begin_slot` writes.
+  int add_copy(std::string_view name, const std::int64_t* values, std::int64_t count);
+  /// Gives an array a second name.
+  int add_alias(std::string_view name, int array);
 
-  // The rest holds once all arrays are added.
+  /// Leaves the operation's output to the device, and adds copies of the numbers that it needs.
+  void add_op(DeviceOp op);
 
-  std::int64_t bytes() const { return header_bytes() + array_bytes_; }
-  const Shape& shape(int array) const { return outputs_[array].shape; }
-  std::int64_t offset(int array) const { return header_bytes() + outputs_[array].offset; }
+  const Shape& shape(int array) const { return arrays_[array].output.shape; }
+  std::optional<int> array_named(std::string_view name) const;
+  std::optional<int> copy_of(const std::int64_t* values, std::int64_t count) const;
+  std::span<const DeviceOp> ops() const { return ops_; }
+
+  /// Settles the offsets. The functions below need that, and nothing may be added after it.
+  void seal();
+
+  /// What the host writes, and what is copied.
+  std::int64_t bytes() const { return bytes_; }
+  std::int64_t bytes_on_device() const { return bytes_on_device_; }
 
   template <class T = std::byte>
   T* find(int array, std::byte* slot) const {
-    return reinterpret_cast<T*>(slot + offset(array));
+    return reinterpret_cast<T*>(slot + arrays_[array].output.offset);
   }
 
-  void write_header(std::byte* slot) const;
+  /// Writes the header and the copied values.
+  void begin_slot(std::byte* slot) const;
 
  private:
-  std::int64_t header_bytes() const;
+  struct Array {
+    Output output;
+    std::string_view name;
+    const std::int64_t* copied = nullptr;
+    std::optional<int> alias_of{};
+  };
 
-  /// Offsets here count from the first array and the first name.
-  std::pmr::vector<Output> outputs_;
-  std::pmr::vector<std::string_view> names_;
-  std::int64_t name_bytes_ = 0;
-  std::int64_t array_bytes_ = 0;
+  std::int64_t place_arrays(std::int64_t offset, bool on_host);
+
+  std::pmr::vector<Array> arrays_;
+  std::pmr::vector<DeviceOp> ops_;
+  std::int64_t bytes_ = 0;
+  std::int64_t bytes_on_device_ = 0;
 };
 
 }  // namespace stoker::detail

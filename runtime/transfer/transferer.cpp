@@ -37,10 +37,19 @@ std::shared_ptr<std::byte> Shipment::deliver(Stream stream) && {
 
 Transferer::Transferer(Device device) : buffers_(std::make_shared<DeviceBuffers>(device)) {}
 
+Transferer::~Transferer() {
+  clean_up(buffers_->stream().device(), [&] { buffers_->stream().wait(); });
+}
+
 Shipment Transferer::send(Slot& slot, const Layout& layout) {
-  std::unique_ptr<DeviceBuffer> buffer = buffers_->take(layout.bytes(), slot.capacity());
+  // Batches may vary in size, so a buffer gets some room to spare, as a slot does.
+  const std::int64_t bytes = layout.bytes_on_device();
+  const std::int64_t made_there = bytes - layout.bytes();
+  std::unique_ptr<DeviceBuffer> buffer =
+      buffers_->take(bytes, slot.capacity() + made_there + made_there / 8);
   const OwnedStream& stream = *buffer->stream;
   slot.upload(buffer->memory.get(), layout.bytes(), stream.device(), stream.get());
+  run_device_ops(layout, buffer->memory.get(), stream.device(), stream.get());
   buffer->filled.record(stream.get());
 
   Shipment shipment;

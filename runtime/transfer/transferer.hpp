@@ -32,8 +32,11 @@ class Transferer {
  public:
   /// Throws a `DeviceError` that says why, if the GPU cannot be used.
   explicit Transferer(Device device);
+  /// Waits for the queued operations, so that the tables that they read may go.
+  ~Transferer();
 
-  /// Starts to copy the batch in `slot`, pinning the slot the first time. Thread-safe.
+  /// Starts to copy the batch in `slot`, pinning the slot the first time, and to run the
+  /// layout's operations on the copy. Thread-safe.
   Shipment send(Slot& slot, const Layout& layout);
 
  private:

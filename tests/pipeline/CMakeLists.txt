@@ -1,1 +1,2 @@
 target_sources(stoker_tests PRIVATE pipeline_test.cpp)
+target_sources(stoker_gpu_tests PRIVATE storage_on_gpu_test.cpp)

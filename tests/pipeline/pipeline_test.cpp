@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <set>
 
 #include "tests/support/errors.hpp"
@@ -150,6 +151,68 @@ TEST(RandomDraws, DifferByRecordFieldAndEpochButNotByWorkersOrBatchSize) {
   EXPECT_EQ(std::set(inline_draws.begin(), inline_draws.end()).size(), 400);
   EXPECT_EQ(draws({"loader.workers=1"}), inline_draws);
   EXPECT_EQ(draws({"loader.workers=8", "batch.size=3"}), inline_draws);
+}
+
+TEST(Transforms, KeepLargeIntegersExact) {
+  const Tensor ids = tensor({(1L << 62) + 1, -7});
+  EXPECT_THAT(values(through(R"("transforms": [{"modulo": 10}])", ids)["x"]), ElementsAre(5, 3));
+  EXPECT_THAT(values(through(R"("transforms": [{"clamp": {"min": 0}}])", ids)["x"]),
+              ElementsAre((1L << 62) + 1, 0));
+  EXPECT_THAT(values<float>(through(R"("transforms": [{"modulo": 2}, {"clamp": [0.25, 1]}])",
+                                    tensor<float>({-0.5, 4, 2.5}))["x"]),
+              ElementsAre(1, 0.25, 0.5));
+}
+
+TEST(Transforms, TakeLogarithmsAsTheLibraryDoes) {
+  std::vector<double> inputs = {-1, 0, INFINITY};
+  for (double x = 1e-20; x < 1e300; x *= 1.37)
+    inputs.insert(inputs.end(), {x, -x / (1 + 1.01 * x)});
+  const auto results =
+      values<double>(through(R"("transforms": [{"log1p": {}}])", tensor(inputs))["x"]);
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    ASSERT_DOUBLE_EQ(results[i], std::log1p(inputs[i]));
+  EXPECT_TRUE(std::isnan(
+      values<float>(through(R"("transforms": [{"log1p": {}}])", tensor<float>({-2}))["x"])[0]));
+}
+
+/// Three records of ids, [12, 1], [] and [0], look up rows [10 id, 10 id + 1].
+Batch looked_up(const std::vector<std::string>& overrides) {
+  return first_batch(open_json(R"({"order": "sequential", "batch": {"size": 3}, "fields": {
+    "ids": {"source": {"memory": "ids", "lengths": {"memory": "n"}}, "transforms": [{"modulo": 10}],
+            "collate": {"mode": "pad", "fill": -1, "side": "left"}},
+    "e": {"source": {"memory": "table"}, "index": "ids"}}})",
+                               {{"ids", tensor<std::int32_t>({12, 1, 0})},
+                                {"n", tensor({2, 0, 1})},
+                                {"table", tensor({0, 1, 10, 11, 20, 21}, {3, 2})}},
+                               overrides));
+}
+
+TEST(Lookup, FollowsTheLayoutOfItsIds) {
+  const Batch padded = looked_up({"fields.e.collate.fill=7"});
+  EXPECT_EQ(padded["e"].shape(), (Shape{3, 2, 2}));
+  EXPECT_THAT(values(padded["e"]), ElementsAre(20, 21, 10, 11, 7, 7, 7, 7, 7, 7, 0, 1));
+  EXPECT_THAT(values(padded["e.lengths"]), ElementsAre(2, 0, 1));
+
+  const Batch joined = looked_up({R"(fields.ids.collate={"mode": "concat", "max_length": 1})"});
+  EXPECT_THAT(values(joined["e"]), ElementsAre(20, 21, 0, 1));
+  EXPECT_THAT(values(joined["e.offsets"]), ElementsAre(0, 1, 1, 2));
+}
+
+TEST(Lookup, TakesVaryingRecordsByOneIdEach) {
+  const Batch batch = looked_up({R"(fields.ids={"source": {"memory": "n"}})",
+                                 R"(fields.e.source={"memory": "ids", "lengths": {"memory": "n"}})",
+                                 "fields.e.collate=concat"});
+  EXPECT_THAT(values<std::int32_t>(batch["e"]), ElementsAre(0, 12, 1));
+  EXPECT_THAT(values(batch["e.lengths"]), ElementsAre(1, 2, 0));
+}
+
+TEST(Lookup, RefusesWhatNamesNoRow) {
+  EXPECT_THAT(error_of<DataError>([] { looked_up({"fields.ids.transforms=[]"}); }),
+              AllOf(HasSubstr("fields.ids: "), HasSubstr("record 0: the id 12 is out of range")));
+  EXPECT_THAT(error_of<ConfigError>([] { looked_up({"fields.ids.dtype=float32"}); }),
+              HasSubstr("ids are integers"));
+  EXPECT_THAT(error_of<ConfigError>([] { looked_up({"fields.ids.index=e"}); }),
+              HasSubstr("in a circle"));
 }
 
 }  // namespace

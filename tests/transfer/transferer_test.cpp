@@ -25,6 +25,7 @@ class Transferer : public GpuTest {
   static detail::Layout layout_of(std::int64_t count) {
     detail::Layout layout(*std::pmr::new_delete_resource());
     layout.add("x", DType::int64, {count});
+    layout.seal();
     return layout;
   }
 
