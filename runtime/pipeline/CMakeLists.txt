@@ -2,6 +2,7 @@ target_sources(
   stoker_core PRIVATE
   adapters.cpp
   field.cpp
+  field_source.cpp
   make_order.cpp
   open_features.cpp
   writer.cpp

@@ -2,6 +2,7 @@
 
 #include "collate/follow.hpp"
 #include "runtime/base/error.hpp"
+#include "runtime/pipeline/field_source.hpp"
 #include "runtime/pipeline/lookup.hpp"
 #include "runtime/tensor/dtype.hpp"
 
@@ -39,8 +40,9 @@ Field::Field(std::string name, const Setting& setting, const FieldContext& conte
       place_(setting.place()),
       name_hash_(static_cast<std::int64_t>(Key(0, Purpose::transform).with(name_).bits())) {
   const Setting field = setting.expanded("source");
-  field.allow({"source", "collate", "dtype", "transforms", "index", "storage"});
-  if (!field["source"]) field["source"].fail("is missing; it takes a path or an object");
+  std::vector<std::string_view> keys(kFieldSourceKeys.begin(), kFieldSourceKeys.end());
+  keys.insert(keys.end(), {"collate", "dtype", "transforms", "index", "storage"});
+  field.allow(keys);
   if (lead != nullptr && !is_integer(lead->writer_->type().dtype)) {
     field["index"].fail(fmt::format("the field \"{}\" holds {}, but ids are integers", lead->name_,
                                     to_string(lead->writer_->type().dtype)));
@@ -50,7 +52,7 @@ Field::Field(std::string name, const Setting& setting, const FieldContext& conte
       Storage(field["storage"] ? field["storage"].choice({"host", "pinned", "device"}) : 0);
 
   at_place(place_, [&] {
-    stored_ = open_source(field["source"], context.names);
+    stored_ = open_field_source(field, context.names);
     Chain chain(stored_.source, dtype ? std::optional(parse_dtype(dtype)) : std::nullopt);
     append_transforms(field["transforms"], context.catalog, chain);
     chain.convert();
