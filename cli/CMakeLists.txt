@@ -4,7 +4,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pipeline.schema.j
 file(READ pipeline.schema.json schema)
 file(CONFIGURE OUTPUT pipeline.schema.inc CONTENT [[R"json(@schema@)json"]] @ONLY)
 
-add_executable(stoker_program dump.cpp main.cpp progress_bar.cpp report.cpp run.cpp schema.cpp)
+add_executable(stoker_program dump.cpp main.cpp report.cpp run.cpp schema.cpp)
 set_target_properties(stoker_program PROPERTIES OUTPUT_NAME stoker)
 target_compile_definitions(stoker_program PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
 target_include_directories(stoker_program PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

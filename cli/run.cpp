@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "cli/commands.hpp"
-#include "cli/progress_bar.hpp"
+#include "runtime/storage/progress_bar.hpp"
 
 namespace stoker::cli {
 namespace {
@@ -36,7 +36,7 @@ Totals consume(Loader& loader, const RunArguments& arguments) {
   const std::int64_t steps = arguments.steps.value_or(kNoLimit);
   const Seconds step_time(arguments.step_ms / 1000);
 
-  ProgressBar bar;
+  detail::ProgressBar bar;
   Totals totals;
   const auto start = Clock::now();
   for (std::int64_t epoch = 0; epoch < epochs && totals.batches < steps; ++epoch) {

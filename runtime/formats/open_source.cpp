@@ -13,8 +13,8 @@ namespace stoker::detail {
 namespace {
 
 /// The keys that apply to any data. The first four make records of it, in the order of `Cut`.
-constexpr std::array<std::string_view, 6> kKeys = {"offsets", "lengths", "shapes",
-                                                   "window",  "stride",  "preload"};
+constexpr std::array<std::string_view, 7> kKeys = {"offsets", "lengths", "shapes", "window",
+                                                   "stride",  "preload", "cache"};
 constexpr std::size_t kWindow = 3;
 
 /// A source before its shards are joined, which lets two sources be paired shard by shard.

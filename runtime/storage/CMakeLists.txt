@@ -1,6 +1,7 @@
 target_sources(
   stoker_core PRIVATE
   array_source.cpp
+  cache.cpp
   column.cpp
   dlpack.cpp
   extent_index.cpp
@@ -13,6 +14,7 @@ target_sources(
   offset_index.cpp
   partition.cpp
   preload.cpp
+  progress_bar.cpp
   ragged_source.cpp
   resident_source.cpp
   rows.cpp

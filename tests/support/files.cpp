@@ -9,6 +9,15 @@ namespace stoker::test {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// Keeps every test out of the user's cache.
+const TempFolder kCache;
+// NOLINTNEXTLINE(concurrency-mt-unsafe): there are no other threads yet.
+[[maybe_unused]] const int kCacheIsSet = setenv("STOKER_CACHE", kCache.path().c_str(), 1);
+
+}  // namespace
+
 TempFolder::TempFolder() {
   std::string name = fs::temp_directory_path() / "stoker-test-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);

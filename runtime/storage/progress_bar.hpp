@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string_view>
 
-namespace stoker::cli {
+namespace stoker::detail {
 
 /// One line on standard error, redrawn in place and erased at the end.
 class ProgressBar {
@@ -23,4 +23,4 @@ class ProgressBar {
   std::chrono::steady_clock::time_point next_;
 };
 
-}  // namespace stoker::cli
+}  // namespace stoker::detail

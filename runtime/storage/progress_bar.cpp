@@ -1,4 +1,4 @@
-#include "cli/progress_bar.hpp"
+#include "runtime/storage/progress_bar.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <string>
 
-namespace stoker::cli {
+namespace stoker::detail {
 namespace {
 
 constexpr int kWidth = 24;
@@ -28,4 +28,4 @@ void ProgressBar::draw(double share, std::string_view note) {
   next_ = std::chrono::steady_clock::now() + kInterval;
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker::detail

@@ -1,0 +1,232 @@
+#include "runtime/storage/cache.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <iomanip>
+#include <optional>
+#include <sstream>
+
+#include "runtime/base/error.hpp"
+#include "runtime/storage/mapped_file.hpp"
+#include "runtime/tensor/shape.hpp"
+
+// An entry is a folder: one file for each array, named by its number, and a manifest. The manifest
+// is a line for each array and then a seal, which hashes those lines, the identity and the state of
+// the arrays' files. An entry whose seal does not match, for whatever reason, is built again.
+
+namespace stoker::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kBufferBytes = std::size_t{1} << 20;
+constexpr std::int64_t kSampleBytes = 16 << 10;
+constexpr const char* kManifest = "manifest";
+
+class Descriptor {
+ public:
+  Descriptor(const fs::path& file, int flags)
+      : number_(::open(file.c_str(), flags | O_CLOEXEC, 0666)) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (number_ >= 0) ::close(number_);
+  }
+
+  /// Negative if the file did not open.
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+[[noreturn]] void fail_to_write(const fs::path& path,
+                                std::error_code error = {errno, std::generic_category()}) {
+  fail(R"(cannot write the cache at {}: {}. Set STOKER_CACHE or the source's "cache" to another )"
+       "folder.",
+       path.native(), error.message());
+}
+
+void append_to(const fs::path& file, std::string_view bytes, bool sync = false) {
+  const Descriptor out(file, O_WRONLY | O_CREAT | O_APPEND);
+  if (out.get() < 0) fail_to_write(file);
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(out.get(), bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail_to_write(file);
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+  if (sync && ::fdatasync(out.get()) != 0) fail_to_write(file);
+}
+
+std::string hash_of(std::string_view text) {
+  return fmt::format("{:016x}", std::hash<std::string_view>()(text));
+}
+
+/// Size, time and both ends of a file. The ends tell apart files that were written within one tick
+/// of the clock, or whose time was set.
+std::string state_of(const fs::path& file) {
+  const Descriptor in(file, O_RDONLY | O_NONBLOCK);
+  struct stat status {};
+  if (in.get() < 0 || ::fstat(in.get(), &status) != 0) {
+    fail<DataError>("{}: cannot be read: {}", file.native(),
+                    std::generic_category().message(errno));
+  }
+  const std::int64_t sample = std::min<std::int64_t>(status.st_size, kSampleBytes);
+  std::string ends(2 * sample, '\0');
+  if (!S_ISREG(status.st_mode) || ::pread(in.get(), ends.data(), sample, 0) < 0 ||
+      ::pread(in.get(), ends.data() + sample, sample, status.st_size - sample) < 0) {
+    fail<DataError>("{}: is not a file that can be read at any place", file.native());
+  }
+  return fmt::format("{} {}.{} {};", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                     hash_of(ends));
+}
+
+std::string seal_of(const fs::path& folder, const Identity& identity, const std::string& lines,
+                    std::size_t arrays) {
+  std::string sealed = identity.subject() + identity.state() + lines;
+  for (std::size_t i = 0; i < arrays; ++i) sealed += state_of(folder / std::to_string(i));
+  return hash_of(sealed);
+}
+
+std::optional<CachedArrays> load(const fs::path& folder, const Identity& identity) {
+  std::ostringstream manifest;
+  manifest << std::ifstream(folder / kManifest).rdbuf();
+  const std::string text = manifest.str();
+  const std::string lines = text.substr(0, text.rfind('\n') + 1);
+  std::istringstream in(lines);
+  std::size_t count = 0;
+  try {
+    if (!(in >> count) || text != lines + seal_of(folder, identity, lines, count)) return {};
+  } catch (const DataError&) {
+    return {};
+  }
+  CachedArrays arrays;
+  for (std::size_t i = 0; i < count; ++i) {
+    std::string name;
+    int dtype = 0;
+    std::size_t rank = 0;
+    in >> std::quoted(name) >> dtype >> rank;
+    std::vector<std::int64_t> extents(rank);
+    for (std::int64_t& extent : extents) in >> extent;
+    const Shape shape(extents);
+    arrays[name] = shape.elements() == 0
+                       ? Tensor::empty(shape, DType(dtype))
+                       : map_file(folder / std::to_string(i)).alias(0, shape, DType(dtype));
+  }
+  return arrays;
+}
+
+fs::path cache_folder(const Setting& source) {
+  if (source.is_object() && source["cache"]) return source["cache"].path();
+  for (const auto& [variable, below] :
+       {std::pair{"STOKER_CACHE", ""}, {"XDG_CACHE_HOME", "stoker"}, {"HOME", ".cache/stoker"}}) {
+    const char* const value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+    if (value != nullptr && *value != '\0') return fs::path(value) / below;
+  }
+  fail(R"(there is no home folder for the cache. Set STOKER_CACHE or the source's "cache".)");
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail_to_write(folder, error);
+}
+
+}  // namespace
+
+Identity::Identity(std::string_view kind, int version)
+    : kind_(kind), state_(fmt::format("{};", version)) {}
+
+Identity& Identity::add(std::string_view part) {
+  subject_ += fmt::format("{}:{}", part.size(), part);
+  return *this;
+}
+
+Identity& Identity::add_file(const fs::path& file) {
+  state_ += state_of(file);
+  if (title_.empty()) title_ = file.filename();
+  return add(fs::canonical(file).native());
+}
+
+ArrayWriter::ArrayWriter(fs::path file, std::string name, DType dtype, const Shape& row)
+    : file_(std::move(file)), name_(std::move(name)), dtype_(dtype), row_(row) {}
+
+void ArrayWriter::append(const void* data, std::int64_t bytes) {
+  bytes_ += bytes;
+  for (std::string_view rest(static_cast<const char*>(data), bytes); !rest.empty();) {
+    const std::string_view part = rest.substr(0, kBufferBytes - buffer_.size());
+    buffer_ += part;
+    rest.remove_prefix(part.size());
+    if (buffer_.size() == kBufferBytes) {
+      append_to(file_, buffer_);
+      buffer_.clear();
+    }
+  }
+}
+
+CacheBuilder::CacheBuilder(fs::path folder, const Identity& identity)
+    : folder_(std::move(folder)), identity_(identity) {}
+
+ArrayWriter& CacheBuilder::add(std::string name, DType dtype, const Shape& row) {
+  return arrays_.emplace_back(folder_ / std::to_string(arrays_.size()), std::move(name), dtype,
+                              row);
+}
+
+void CacheBuilder::progress(double share) {
+  if (bar_.due()) bar_.draw(share, fmt::format("caching {:.40}", identity_.title()));
+}
+
+void CacheBuilder::commit() {
+  std::ostringstream lines;
+  lines << arrays_.size() << '\n';
+  for (const ArrayWriter& array : arrays_) {
+    append_to(array.file_, array.buffer_, /*sync=*/true);
+    const Shape shape = join(
+        {array.bytes_ / std::max<std::int64_t>(1, bytes_of(array.row_, array.dtype_))}, array.row_);
+    lines << std::quoted(array.name_) << ' ' << static_cast<int>(array.dtype_) << ' '
+          << shape.rank();
+    for (const std::int64_t extent : shape) lines << ' ' << extent;
+    lines << '\n';
+  }
+  append_to(folder_ / kManifest,
+            lines.str() + seal_of(folder_, identity_, lines.str(), arrays_.size()));
+}
+
+CachedArrays cached(const Identity& identity, const Setting& source,
+                    const std::function<void(CacheBuilder&)>& build) {
+  const fs::path root = cache_folder(source);
+  const fs::path folder = root / fmt::format("{}-{}", identity.kind(), hash_of(identity.subject()));
+  if (auto arrays = load(folder, identity)) return *arrays;
+
+  make_folder(root);
+  const Descriptor lock(folder.native() + ".lock", O_RDWR | O_CREAT);
+  if (lock.get() < 0) fail_to_write(root);
+  while (::flock(lock.get(), LOCK_EX) != 0) {
+    if (errno != EINTR) fail_to_write(root);
+  }
+  if (auto arrays = load(folder, identity)) return *arrays;
+
+  // Old files are unlinked, never rewritten: another process may have them mapped.
+  std::error_code error;
+  fs::remove_all(folder, error);
+  if (error) fail_to_write(folder, error);
+  make_folder(folder);
+  try {
+    CacheBuilder builder(folder, identity);
+    build(builder);
+    builder.commit();
+  } catch (...) {
+    fs::remove_all(folder, error);
+    throw;
+  }
+  if (auto arrays = load(folder, identity)) return *arrays;
+  fail("{}: changed while it was being written", folder.native());
+}
+
+}  // namespace stoker::detail
