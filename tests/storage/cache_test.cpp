@@ -7,6 +7,8 @@
 #include <fstream>
 #include <thread>
 
+#include <stoker/error.hpp>
+
 #include "tests/support/files.hpp"
 
 namespace stoker::test {
