@@ -29,7 +29,6 @@ using test::Counters;
 constexpr std::uintptr_t kTag = std::uintptr_t{1} << 54;
 constexpr int kHost = -1;
 constexpr std::size_t kDeviceMemory = std::size_t{4} << 30;
-constexpr std::size_t kDeviceAlignment = 256;
 constexpr int kGarbage = 0xCD;
 
 std::uintptr_t number(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
@@ -145,7 +144,10 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*at
 cudaError_t cudaMallocFromPoolAsync(void** address, std::size_t bytes, cudaMemPool_t pool,
                                     cudaStream_t stream) {
   void* memory = nullptr;
-  if (bytes > kDeviceMemory || posix_memalign(&memory, kDeviceAlignment, bytes) != 0) {
+  // Pages of its own, so that pinning a neighbour on the heap cannot cover it.
+  const std::size_t page = getpagesize();
+  if (bytes > kDeviceMemory ||
+      posix_memalign(&memory, page, (bytes + page - 1) / page * page) != 0) {
     return report(cudaErrorMemoryAllocation);
   }
   blocks().add({number(memory), bytes, pool->device});
