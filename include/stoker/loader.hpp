@@ -13,6 +13,7 @@
 #include <stoker/batch.hpp>
 #include <stoker/config.hpp>
 #include <stoker/device.hpp>
+#include <stoker/graph.hpp>
 #include <stoker/registry.hpp>
 #include <stoker/tensor.hpp>
 
@@ -28,6 +29,8 @@ struct Options {
   /// What `{"memory": name}` refers to. They must not change while the loader lives.
   std::map<std::string, Tensor> tensors{};
   Registry registry{};
+  /// What `"graph": {"memory": name}` refers to.
+  std::map<std::string, Graph> graphs{};
 };
 
 /// A single pass over some of a loader's batches. An error is thrown on reaching the batch that it

@@ -9,6 +9,7 @@
 #include <stoker/error.hpp>
 #include <stoker/features.hpp>
 #include <stoker/frame.hpp>
+#include <stoker/graph.hpp>
 #include <stoker/loader.hpp>
 #include <stoker/ops.hpp>
 #include <stoker/registry.hpp>

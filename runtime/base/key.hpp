@@ -13,6 +13,9 @@ enum class Purpose : std::uint8_t {
   split = 2,
   transform = 3,
   batch = 4,
+  neighbors = 16,
+  negatives = 17,
+  sampled_rows = 18,
 };
 
 /// A name for one stream of random numbers, hashed from all that the stream may depend on.

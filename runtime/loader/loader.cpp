@@ -64,7 +64,7 @@ void Loader::set_stream(Stream stream) {
 Loader open(Config config, const Options& options) {
   for (const std::string& assignment : options.overrides) config.set(assignment);
   const Setting root = config.root();
-  root.allow({"$schema", "seed", "fields", "order", "batch", "loader"});
+  root.allow({"$schema", "seed", "fields", "order", "batch", "neighbors", "loader"});
   return Loader(std::make_shared<detail::Feed>(root, options));
 }
 

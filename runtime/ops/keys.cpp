@@ -73,6 +73,8 @@ kernels::Workspace workspace(const Executor& on, Tensor& holder) {
   };
 }
 
+}  // namespace
+
 void exclusive_sum(const Executor& on, const Tensor& counts) {
   auto* const first = start_of<std::int64_t>(counts);
   if (on.device().is_cpu()) {
@@ -83,8 +85,6 @@ void exclusive_sum(const Executor& on, const Tensor& counts) {
   Tensor memory;
   kernels::exclusive_sum(on.stream(), first, counts.elements(), workspace(on, memory));
 }
-
-}  // namespace
 
 Keys::Keys(const Executor& on, std::int64_t count)
     : keys(on.empty({count}, DType::uint64)), positions(on.empty({count}, DType::int64)) {}

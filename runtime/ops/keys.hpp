@@ -22,6 +22,9 @@ struct Keys {
   Tensor positions;
 };
 
+/// Replaces each int64 count by the sum of those before it.
+void exclusive_sum(const Executor& on, const Tensor& counts);
+
 /// The ids themselves as keys. Throws unless they are 1-D int32 or int64 and in [0, bound). `name`
 /// is what messages call them.
 Keys checked_ids(const Executor& on, const Tensor& ids, std::int64_t bound, std::string_view name);

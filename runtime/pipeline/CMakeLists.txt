@@ -4,6 +4,7 @@ target_sources(
   field.cpp
   field_source.cpp
   make_order.cpp
+  make_sampler.cpp
   open_features.cpp
   writer.cpp
   lookup.cpp

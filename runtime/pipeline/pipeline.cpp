@@ -4,13 +4,17 @@
 
 #include "runtime/base/error.hpp"
 #include "runtime/pipeline/make_order.hpp"
+#include "runtime/pipeline/make_sampler.hpp"
 
 namespace stoker::detail {
 namespace {
 
 constexpr std::int64_t kMaxBatchSize = std::int64_t{1} << 40;
-constexpr std::array<std::string_view, 1> kLists = {"records"};
-constexpr std::array<std::string_view, 1> kOutputs = {"index"};
+/// Without "neighbors", a batch has only the first of each.
+constexpr std::array<std::string_view, 3> kLists = {"records", "nodes", "edges"};
+constexpr std::array<std::string_view, 9> kOutputs = {"index", "nodes",        "nodes.counts",
+                                                      "edges", "edges.counts", "edge_index",
+                                                      "seeds", "pairs",        "pairs.labels"};
 
 }  // namespace
 
@@ -24,12 +28,17 @@ Pipeline::Pipeline(const Setting& root, const Options& options, Device device)
 
   const Catalog& catalog = Catalog::of(options.registry);
   const SourceNames names{catalog.formats, options.tensors};
-  fields_.emplace(root["fields"], kLists, kOutputs, FieldContext{catalog, names, device});
-  const std::optional<std::int64_t> count = fields_->count(0);
+  const Setting neighbors = root["neighbors"];
+  fields_.emplace(root["fields"], std::span(kLists).first(neighbors ? kLists.size() : 1),
+                  std::span(kOutputs).first(neighbors ? kOutputs.size() : 1),
+                  FieldContext{catalog, names, device});
+  if (neighbors) sampler_ = make_sampler(neighbors, seed_, *fields_, names, options.graphs);
+  const std::optional<std::int64_t> count = sampler_ ? sampler_->records() : fields_->count(0);
   if (!count) root["fields"].fail(R"(needs a field, as in {"label": "labels.npy"})");
   const std::int64_t records = *count;
   if (records == 0)
-    fail<DataError>("{}: there are no records, so an epoch has no steps", root["fields"].place());
+    fail<DataError>("{}: there are no records, so an epoch has no steps",
+                    (neighbors ? neighbors : root["fields"]).place());
   batcher_ = fixed_size_batcher(make_order(root["order"], records, seed_, names), size);
 }
 
@@ -42,13 +51,20 @@ Pipeline::Draft Pipeline::measure(const Run& run, Scratch& scratch) const {
   selection.key = Key(seed_, Purpose::transform).with(run.epoch);
   Layout layout(scratch);
   layout.add_copy("index", selection.ids.data(), selection.size());
-  const std::span<const Field::Draft> drafts = fields_->measure({&selection, 1}, layout, scratch);
+  std::array<Selection, kLists.size()> lists{selection};
+  std::optional<Sampler::Draft> sample;
+  if (sampler_) {
+    sample = sampler_->measure(run, selection, layout, scratch);
+    lists = {selection, sample->nodes, sample->edges};
+  }
+  const std::span<const Field::Draft> drafts = fields_->measure(lists, layout, scratch);
   layout.seal();
-  return {std::move(layout), drafts};
+  return {std::move(layout), drafts, sample};
 }
 
 void Pipeline::fill(const Draft& draft, std::byte* slot, Scratch& scratch) const {
   draft.layout.begin_slot(slot);
+  if (draft.sample) Sampler::fill(*draft.sample, draft.layout, slot);
   fields_->fill(draft.fields, draft.layout, slot, scratch);
 }
 

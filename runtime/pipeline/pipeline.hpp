@@ -8,6 +8,7 @@
 
 #include <stoker/loader.hpp>
 
+#include "runtime/graph/sampler.hpp"
 #include "runtime/order/batcher.hpp"
 #include "runtime/pipeline/fields.hpp"
 
@@ -21,6 +22,7 @@ class Pipeline {
   struct Draft {
     Layout layout;
     std::span<const Field::Draft> fields;
+    std::optional<Sampler::Draft> sample;
   };
 
   /// `device` is where the batches are bound for.
@@ -39,6 +41,8 @@ class Pipeline {
  private:
   std::uint64_t seed_;
   std::optional<Fields> fields_;
+  /// Null without "neighbors".
+  std::unique_ptr<const Sampler> sampler_;
   std::unique_ptr<const Batcher> batcher_;
   bool drops_last_ = false;
 };
