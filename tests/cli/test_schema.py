@@ -52,6 +52,8 @@ def test_the_top_level_keys_are_the_parsers(work, ten):
         ("split.properties", 'order.subset={"split": [0, 1], "unknown": 1}'),
         ("batch.properties", "batch.unknown=1"),
         ("batch.properties.last.enum", "batch.last=unknown"),
+        ("neighbors.properties", "neighbors.unknown=1"),
+        ("neighbors.properties.layout.enum", 'neighbors={"fanouts": [1], "layout": "unknown"}'),
         ("loader.properties", "loader.unknown=1"),
     ],
 )
