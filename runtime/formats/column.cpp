@@ -26,4 +26,14 @@ std::size_t choose_column(const Setting& column, std::span<const std::string_vie
   return found - names.begin();
 }
 
+ColumnSummary summarize(std::optional<std::string> name, const std::function<SourcePtr()>& open) {
+  try {
+    const SourcePtr source = open();
+    return {std::move(name), source->size(), source->type()};
+  } catch (const Error& error) {
+    if (!name) throw;
+    return {.name = std::move(name), .note = error.what()};
+  }
+}
+
 }  // namespace stoker::detail

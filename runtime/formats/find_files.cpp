@@ -10,10 +10,14 @@ namespace stoker::detail {
 namespace {
 
 namespace fs = std::filesystem;
-using Paths = std::vector<fs::path>;
 
 /// Ends a walk that links lead in a circle, before the system's own limit on links does.
 constexpr int kMaxDepth = 32;
+
+struct Entry {
+  std::string path;
+  bool is_folder;
+};
 
 bool is_glob(const fs::path& path) {
   return path.native().find_first_of("*?[") != std::string::npos;
@@ -30,41 +34,49 @@ bool is_present(const fs::path& path) {
   return fs::symlink_status(path, ignored).type() != fs::file_type::not_found;
 }
 
-Paths children(const fs::path& folder, const char* pattern) {
-  Paths found;
+/// The listing tells most entries' kind, so that no file is looked at.
+std::vector<Entry> children(const fs::path& folder, const char* pattern) {
+  std::vector<Entry> found;
   if (!is_folder(folder)) return found;
+  const std::string prefix = folder / "";
   std::error_code error;
   for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end;
        !error && entry != end; entry.increment(error)) {
-    const fs::path name = entry->path().filename();
-    if (fnmatch(pattern, name.c_str(), FNM_PERIOD) == 0) found.push_back(folder / name);
+    const std::string& path = entry->path().native();
+    const char* const name = &path[path.rfind('/') + 1];
+    std::error_code ignored;
+    if (fnmatch(pattern, name, FNM_PERIOD) == 0) {
+      found.push_back({prefix + name, entry->is_directory(ignored)});
+    }
   }
   if (error) fail<DataError>("{}: cannot be read: {}", folder.native(), error.message());
   return found;
 }
 
-/// Adds `path` and all that lies within it.
-void add_tree(const fs::path& path, Paths& found, int depth = 0) {
+/// Adds `entry` and all that lies within it.
+void add_tree(const Entry& entry, std::vector<Entry>& found, int depth = 0) {
   if (depth > kMaxDepth) {
-    fail<DataError>("{}: lies over {} folders deep. Does a link lead in a circle?", path.native(),
+    fail<DataError>("{}: lies over {} folders deep. Does a link lead in a circle?", entry.path,
                     kMaxDepth);
   }
-  found.push_back(path);
-  for (const fs::path& child : children(path, "*")) add_tree(child, found, depth + 1);
+  found.push_back(entry);
+  if (!entry.is_folder) return;
+  for (const Entry& child : children(entry.path, "*")) add_tree(child, found, depth + 1);
 }
 
 // Matching part by part lets a name that exists stand for itself, whatever characters it has.
-Paths match(const fs::path& start, const fs::path& pattern) {
-  Paths matches = {start};
+std::vector<Entry> match(const std::string& start, const fs::path& pattern) {
+  std::vector<Entry> matches = {{start, true}};
   for (const fs::path& part : pattern) {
-    Paths next;
-    for (const fs::path& folder : matches) {
+    std::vector<Entry> next;
+    for (const Entry& entry : matches) {
+      if (!entry.is_folder) continue;
       if (part == "**") {
-        add_tree(folder, next);
-      } else if (is_present(folder / part)) {
-        next.push_back(folder / part);
+        add_tree(entry, next);
+      } else if (const fs::path path = entry.path / part; is_present(path)) {
+        next.push_back({path, is_folder(path)});
       } else if (is_glob(part)) {
-        std::ranges::move(children(folder, part.c_str()), std::back_inserter(next));
+        std::ranges::move(children(entry.path, part.c_str()), std::back_inserter(next));
       }
     }
     matches = std::move(next);
@@ -72,22 +84,47 @@ Paths match(const fs::path& start, const fs::path& pattern) {
   return matches;
 }
 
+/// The folder at which a relative path starts.
+std::string start_of(const Setting& path) {
+  const std::string whole = path.path();
+  return whole.substr(0, whole.size() - path.string().size());
+}
+
 }  // namespace
 
 Paths find_files(const Setting& path) {
   const std::string whole = path.path();
-  const std::string written = path.string();
-  const Paths matches = match(whole.substr(0, whole.size() - written.size()), written);
+  const std::vector<Entry> matches = match(start_of(path), path.string());
   if (matches.empty()) {
-    fail<DataError>("{}: {}", whole, is_glob(written) ? "no file matches" : "no such file");
+    fail<DataError>("{}: {}", whole, is_glob(path.string()) ? "no file matches" : "no such file");
   }
+  std::vector<Entry> entries;
+  for (const Entry& found : matches) add_tree(found, entries);
   Paths files;
-  for (const fs::path& found : matches) add_tree(found, files);
-  std::erase_if(files, is_folder);
+  for (Entry& entry : entries) {
+    if (!entry.is_folder) files.push_back(std::move(entry.path));
+  }
   if (files.empty()) fail<DataError>("{}: the folder holds no files", whole);
-  std::ranges::sort(files, {}, &fs::path::native);
+  std::ranges::sort(files);
   files.erase(std::unique(files.begin(), files.end()), files.end());
   return files;
+}
+
+std::string root_of(const Setting& path) {
+  fs::path root = start_of(path);
+  for (const fs::path& part : fs::path(path.string())) {
+    if (part == "**" || !is_folder(root / part)) break;
+    root /= part;
+  }
+  return root / "";
+}
+
+std::vector<std::string> folders_in(const std::string& folder) {
+  std::vector<std::string> names;
+  for (const Entry& entry : children(folder, "*")) {
+    if (entry.is_folder) names.push_back(fs::path(entry.path).filename());
+  }
+  return names;
 }
 
 }  // namespace stoker::detail

@@ -1,11 +1,57 @@
 #include "runtime/formats/format.hpp"
 
+#include <algorithm>
+#include <cctype>
+
+#include "runtime/formats/megatron.hpp"
 #include "runtime/formats/npy.hpp"
+#include "runtime/formats/raw.hpp"
 
 namespace stoker::detail {
 
 Formats builtin_formats() {
-  return {{"npy", {open_npy, {"column"}}}, {"npz", {open_npz, {"column"}}}};
+  return {
+      {std::string(kBytes), {.open = nullptr, .keys = {"column"}}},
+      {"megatron", {.open = open_megatron, .claims = is_megatron}},
+      {"npy", {.open = open_npy, .keys = {"column"}, .describe = describe_npy}},
+      {"npz", {.open = open_npz, .keys = {"column"}, .describe = describe_npz}},
+      {"raw", {.open = open_raw, .keys = {"dtype", "header_bytes"}, .suffixes = {"bin"}}},
+  };
+}
+
+std::string suffix_of(std::string_view file) {
+  const std::size_t dot = file.find_last_of("./");
+  if (dot == std::string_view::npos || file[dot] == '/') return {};
+  std::string suffix(file.substr(dot + 1));
+  for (char& letter : suffix) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return suffix;
+}
+
+std::string_view without_compression(std::string_view file) {
+  const std::string suffix = suffix_of(file);
+  if (suffix == "gz" || suffix == "zst" || suffix == "bz2" || suffix == "xz") {
+    file.remove_suffix(suffix.size() + 1);
+  }
+  return file;
+}
+
+std::string_view format_of(const std::string& file, const Formats& formats) {
+  for (const auto& [name, format] : formats) {
+    if (format.claims && format.claims(file)) return name;
+  }
+  for (const std::string& suffix : {suffix_of(file), suffix_of(without_compression(file))}) {
+    if (const auto found = formats.find(suffix); found != formats.end()) return found->first;
+    for (const auto& [name, format] : formats) {
+      if (std::ranges::count(format.suffixes, suffix) > 0) return name;
+    }
+  }
+  return kBytes;
+}
+
+bool cuts_records(const Setting& source) {
+  return source["window"] || source["offsets"] || source["lengths"] || source["shapes"];
 }
 
 }  // namespace stoker::detail

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +15,21 @@
 
 namespace stoker::detail {
 
+/// One thing that a file holds.
+struct ColumnSummary {
+  /// What "column" takes to choose it; missing if the file has no columns.
+  std::optional<std::string> name{};
+  std::int64_t records = 0;
+  /// Missing if it cannot be read, and `note` then says why.
+  std::optional<RecordType> type{};
+  /// For a person, as in "string, 3 nulls".
+  std::string note{};
+  /// Further keys that its source needs, each with its value in JSON.
+  std::map<std::string, std::string> keys{};
+};
+
+using Contents = std::vector<ColumnSummary>;
+
 /// One kind of file, and how to read its records.
 struct Format {
   /// Opens one file. `source` is the object that names it, or a missing setting if a plain path
@@ -22,11 +39,35 @@ struct Format {
   std::vector<std::string_view> keys{};
   /// If not, a source may name the format alone, and `open` then gets an empty path.
   bool needs_path = true;
+  /// Those of its files beside the format's name, in lower case and without the dot.
+  std::vector<std::string_view> suffixes{};
+  /// What one file holds. A format without columns needs none.
+  std::function<Contents(const std::filesystem::path& file, const Setting& source)> describe{};
+  /// If a folder is one data set of this format, the files of its records in order; else none.
+  std::function<std::vector<std::filesystem::path>(const std::filesystem::path& folder)> files_in{};
+  /// Whether a file is of this format, where its suffix cannot tell.
+  std::function<bool(const std::string& file)> claims{};
 };
 
-/// By name, which is also the suffix of the format's files, in lower case and without the dot.
+/// By name, which is also a suffix of the format's files.
 using Formats = std::map<std::string, Format>;
 
+/// The format in which each file is one record. It has no `open`, as it takes all files at once.
+inline constexpr std::string_view kBytes = "bytes";
+
 Formats builtin_formats();
+
+/// What follows the last dot of a file's name, in lower case.
+std::string suffix_of(std::string_view file);
+
+/// The name without a last suffix that stands for a compression, such as ".gz".
+std::string_view without_compression(std::string_view file);
+
+/// The name of the format that a file's name stands for, or else `kBytes`. A compression is left
+/// to the format: "a.csv.gz" is "csv".
+std::string_view format_of(const std::string& file, const Formats& formats);
+
+/// Whether `source` cuts its own records, and so wants a file's values as one long array.
+bool cuts_records(const Setting& source);
 
 }  // namespace stoker::detail

@@ -48,6 +48,42 @@ SourcePtr member_source(const Tensor& bytes, const NpyHeader& header, const NpyM
   return strided_source(std::move(array), name);
 }
 
+/// The arrays of a .npz file.
+class Npz {
+ public:
+  explicit Npz(const std::filesystem::path& file) : file_(file), archive_(file) {
+    for (std::size_t number = 0; const std::string_view name : archive_.names()) {
+      if (name.ends_with(kSuffix)) {
+        names_.push_back(name.substr(0, name.size() - kSuffix.size()));
+        numbers_.push_back(number);
+      }
+      ++number;
+    }
+  }
+
+  const std::vector<std::string_view>& names() const { return names_; }
+
+  SourcePtr open(std::size_t array) const {
+    const std::string name = fmt::format("{}[{}]", file_, names_[array]);
+    const Tensor bytes = at_place(name, [&] { return archive_.read(numbers_[array]); });
+    const NpyHeader header = header_of(bytes, name);
+    if (header.structured) {
+      fail<DataError>(
+          "{}: is a structured array. Save its members as arrays of their own, or save it as a "
+          ".npy file and choose a \"column\".",
+          name);
+    }
+    return member_source(bytes, header, header.members[0], name);
+  }
+
+ private:
+  std::string file_;
+  ZipArchive archive_;
+  std::vector<std::string_view> names_;
+  /// For each name, its position in the archive.
+  std::vector<std::size_t> numbers_;
+};
+
 }  // namespace
 
 SourcePtr open_npy(const std::filesystem::path& file, const Setting& source) {
@@ -66,27 +102,28 @@ SourcePtr open_npy(const std::filesystem::path& file, const Setting& source) {
 }
 
 SourcePtr open_npz(const std::filesystem::path& file, const Setting& source) {
-  const ZipArchive archive(file);
-  std::vector<std::string_view> names;
-  std::vector<std::size_t> numbers;
-  for (std::size_t number = 0; const std::string_view name : archive.names()) {
-    if (name.ends_with(kSuffix)) {
-      names.push_back(name.substr(0, name.size() - kSuffix.size()));
-      numbers.push_back(number);
-    }
-    ++number;
+  const Npz npz(file);
+  return npz.open(choose_column(source["column"], npz.names(), file));
+}
+
+Contents describe_npy(const std::filesystem::path& file, const Setting& /*source*/) {
+  const Tensor bytes = map_file(file);
+  const NpyHeader header = header_of(bytes, file);
+  Contents contents;
+  for (const NpyMember& member : header.members) {
+    contents.push_back(summarize(header.structured ? std::optional(member.name) : std::nullopt,
+                                 [&] { return member_source(bytes, header, member, file); }));
   }
-  const std::size_t chosen = choose_column(source["column"], names, file);
-  const std::string name = fmt::format("{}[{}]", file.native(), names[chosen]);
-  const Tensor bytes = at_place(name, [&] { return archive.read(numbers[chosen]); });
-  const NpyHeader header = header_of(bytes, name);
-  if (header.structured) {
-    fail<DataError>(
-        "{}: is a structured array. Save its members as arrays of their own, or save it as a .npy "
-        "file and choose a \"column\".",
-        name);
+  return contents;
+}
+
+Contents describe_npz(const std::filesystem::path& file, const Setting& /*source*/) {
+  const Npz npz(file);
+  Contents contents;
+  for (const std::string_view name : npz.names()) {
+    contents.push_back(summarize(std::string(name), [&] { return npz.open(contents.size()); }));
   }
-  return member_source(bytes, header, header.members[0], name);
+  return contents;
 }
 
 }  // namespace stoker::detail

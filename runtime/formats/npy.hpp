@@ -4,7 +4,7 @@
 
 #include <stoker/config.hpp>
 
-#include "runtime/storage/source.hpp"
+#include "runtime/formats/format.hpp"
 
 namespace stoker::detail {
 
@@ -14,5 +14,8 @@ SourcePtr open_npy(const std::filesystem::path& file, const Setting& source);
 /// The rows of the array that "column" names in a .npz file: mapped if it is stored, and unpacked
 /// into memory if it is compressed.
 SourcePtr open_npz(const std::filesystem::path& file, const Setting& source);
+
+Contents describe_npy(const std::filesystem::path& file, const Setting& source);
+Contents describe_npz(const std::filesystem::path& file, const Setting& source);
 
 }  // namespace stoker::detail

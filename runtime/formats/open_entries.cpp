@@ -1,17 +1,18 @@
 #include "runtime/formats/open_entries.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include "runtime/base/error.hpp"
 #include "runtime/config/suggestion.hpp"
-#include "runtime/formats/find_files.hpp"
+#include "runtime/formats/choose_files.hpp"
+#include "runtime/formats/class_folders.hpp"
 #include "runtime/storage/array_source.hpp"
+#include "runtime/storage/file_source.hpp"
+#include "runtime/storage/string_source.hpp"
 
 namespace stoker::detail {
 namespace {
 
-namespace fs = std::filesystem;
 using Keys = std::vector<std::string_view>;
 
 template <class Map>
@@ -28,17 +29,6 @@ Keys merged(Keys keys, std::span<const std::string_view> more) {
   return keys;
 }
 
-const Format& format_by_suffix(const fs::path& file, const Formats& formats, const Setting& path) {
-  std::string suffix = file.extension();
-  std::ranges::transform(suffix, suffix.begin(), [](unsigned char c) { return std::tolower(c); });
-  const auto found = formats.find(suffix.erase(0, 1));
-  if (found == formats.end()) {
-    path.fail(fmt::format("the name of {} ends in no known format. Set \"format\" to one of {}.",
-                          file.native(), quoted(keys_of(formats))));
-  }
-  return found->second;
-}
-
 SourcePtr open_memory(const Setting& memory, const std::map<std::string, Tensor>& tensors) {
   const std::string name = memory.string();
   const auto found = tensors.find(name);
@@ -49,21 +39,58 @@ SourcePtr open_memory(const Setting& memory, const std::map<std::string, Tensor>
   return array_source(found->second, fmt::format("tensor \"{}\"", name));
 }
 
-/// `format`, if there is one, overrides the files' suffixes.
-Entries open_paths(const Setting& paths, const Setting& source, const Format* format,
-                   const Formats& formats, const Keys& keys) {
+Entries open_paths(const Setting& paths, const Setting& source, const Formats& formats,
+                   const Keys& keys) {
   if (!paths) paths.fail(R"(is missing. A source takes a "path", or else "memory".)");
+  if (paths.items().empty()) paths.fail("the list of paths is empty");
   Entries entries;
   for (const Setting& path : paths.items()) {
     Shards& shards = entries.emplace_back();
-    for (const fs::path& file : find_files(path)) {
-      const Format& chosen = format != nullptr ? *format : format_by_suffix(file, formats, path);
-      source.allow(merged(keys, chosen.keys));
-      shards.push_back(chosen.open(file, source));
+    const ChosenFiles chosen = choose_files(path, source, formats);
+    for (std::size_t i = 0; i < chosen.files.size(); ++i) {
+      const Format& format = formats.at(std::string(chosen.formats[i]));
+      source.allow(merged(keys, format.keys));
+      if (!format.open) {
+        shards.push_back(open_file_records(chosen.files, path, paths, source["column"]));
+        break;
+      }
+      shards.push_back(format.open(chosen.files[i], source));
     }
   }
-  if (entries.empty()) paths.fail("the list of paths is empty");
   return entries;
+}
+
+Entries open_object(const Setting& source, const SourceNames& names, const Keys& shared_keys) {
+  // A misspelt key is the likelier cause of whatever else is wrong, so it is looked for first.
+  const Keys keys = merged({"path", "format", "suffixes", "memory"}, shared_keys);
+  Keys any_keys = keys;
+  for (const auto& [name, format] : names.formats) any_keys = merged(any_keys, format.keys);
+  source.allow(any_keys);
+
+  if (const Setting memory = source["memory"]) {
+    if (source["path"]) memory.fail(R"(a source takes "path" or "memory", not both)");
+    source.allow(merged({"memory"}, shared_keys));
+    return {{open_memory(memory, names.tensors)}};
+  }
+  if (const Setting name = source["format"]) {
+    const Keys known = keys_of(names.formats);
+    const Format& format = names.formats.at(std::string(known[name.choice(known)]));
+    if (!format.needs_path && !source["path"]) {
+      source.allow(merged(keys, format.keys));
+      return {{format.open({}, source)}};
+    }
+  }
+  return open_paths(source["path"], source, names.formats, keys);
+}
+
+/// Applies the keys that give text a meaning.
+SourcePtr interpreted(SourcePtr shard, const Setting& source) {
+  if (const Setting folder = source["files"]) shard = named_files(shard, folder.path());
+  if (const Setting kind = source["parse"]) {
+    shard = parsed_numbers(shard,
+                           kind.choice({"integer", "float"}) == 0 ? DType::int64 : DType::float64);
+  }
+  return shard;
 }
 
 }  // namespace
@@ -72,31 +99,13 @@ Entries open_entries(const Setting& setting, const SourceNames& names,
                      std::span<const std::string_view> other_keys) {
   if (!setting.is_object()) {
     if (!setting) setting.fail("is missing; it takes a path or an object");
-    const Setting missing = Config::parse("{}").root()["source"];
-    return open_paths(setting, missing, nullptr, names.formats, {});
+    return open_paths(setting, Config::parse("{}").root()["source"], names.formats, {});
   }
-
-  // A misspelt key is the likelier cause of whatever else is wrong, so it is looked for first.
-  const Keys keys = merged({"path", "format", "memory"}, other_keys);
-  Keys any_keys = keys;
-  for (const auto& [name, format] : names.formats) any_keys = merged(any_keys, format.keys);
-  setting.allow(any_keys);
-
-  if (const Setting memory = setting["memory"]) {
-    if (setting["path"]) memory.fail(R"(a source takes "path" or "memory", not both)");
-    setting.allow(merged({"memory"}, other_keys));
-    return {{open_memory(memory, names.tensors)}};
+  Entries entries = open_object(setting, names, merged({"files", "parse"}, other_keys));
+  for (Shards& shards : entries) {
+    for (SourcePtr& shard : shards) shard = interpreted(shard, setting);
   }
-  const Format* format = nullptr;
-  if (const Setting name = setting["format"]) {
-    const Keys known = keys_of(names.formats);
-    format = &names.formats.at(std::string(known[name.choice(known)]));
-    if (!format->needs_path && !setting["path"]) {
-      setting.allow(merged(keys, format->keys));
-      return {{format->open({}, setting)}};
-    }
-  }
-  return open_paths(setting["path"], setting, format, names.formats, keys);
+  return entries;
 }
 
 }  // namespace stoker::detail

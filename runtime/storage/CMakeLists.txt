@@ -6,6 +6,7 @@ target_sources(
   dlpack.cpp
   extent_index.cpp
   feature_storage.cpp
+  file_source.cpp
   flat_values.cpp
   frame.cpp
   free_memory.cpp
@@ -22,6 +23,7 @@ target_sources(
   sharded_source.cpp
   source.cpp
   strided_source.cpp
+  string_source.cpp
   uniform_source.cpp
   window_source.cpp
 )

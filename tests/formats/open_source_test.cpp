@@ -84,7 +84,7 @@ TEST_F(OpenSource, KeepsNoDescriptorForTenThousandShards) {
 TEST_F(OpenSource, TakesTheFormatOverTheSuffix) {
   save("a.data", tensor({1}));
   EXPECT_EQ(records(*open(R"({"path": "a.data", "format": "npy"})")), (Lists{{1}}));
-  EXPECT_THAT(refusal<ConfigError>(R"("a.data")"), HasSubstr(R"(one of "npy", "npz")"));
+  EXPECT_EQ(open(R"("a.data")")->size(), 1);
 }
 
 TEST_F(OpenSource, LetsAFormatHaveKeysAndNoPath) {

@@ -1,0 +1,129 @@
+#include "runtime/formats/choose_files.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/base/error.hpp"
+#include "runtime/formats/megatron.hpp"
+
+namespace stoker::detail {
+namespace {
+
+namespace fs = std::filesystem;
+using Names = std::span<const std::string_view>;
+
+/// Those of torchvision's ImageFolder, so that both find the same files.
+constexpr auto kImages = std::to_array<std::string_view>(
+    {"jpg", "jpeg", "png", "ppm", "bmp", "pgm", "tif", "tiff", "webp"});
+constexpr auto kAudio =
+    std::to_array<std::string_view>({"wav", "flac", "ogg", "opus", "mp3", "aif", "aiff"});
+
+bool has_suffix(std::string_view file, Names suffixes) {
+  return std::ranges::count(suffixes, suffix_of(file)) > 0;
+}
+
+void keep_stated(Paths& files, const Setting& suffixes, const Setting& path) {
+  std::vector<std::string> endings;
+  for (const Setting& suffix : suffixes.items()) {
+    const std::string text = suffix.string();
+    endings.push_back(text.starts_with('.') ? text : '.' + text);
+  }
+  std::erase_if(files, [&](const std::string& file) {
+    return std::ranges::none_of(endings, [&](const std::string& ending) {
+      return file.size() > ending.size() &&
+             strcasecmp(&file[file.size() - ending.size()], ending.c_str()) == 0;
+    });
+  });
+  if (files.empty())
+    fail<DataError>(R"({}: no file has one of the "suffixes")", path.path().native());
+}
+
+/// Captions and labels lie beside each picture, but a preview may also lie among many shards.
+void keep_media(Paths& files) {
+  const auto count = [&](Names suffixes) {
+    return std::ranges::count_if(files, [&](const auto& f) { return has_suffix(f, suffixes); });
+  };
+  const std::int64_t images = count(kImages);
+  const std::int64_t audio = count(kAudio);
+  if (std::max(images, audio) * 4 < std::ssize(files)) return;
+  const Names kept = audio >= images ? Names(kAudio) : Names(kImages);
+  std::erase_if(files, [&](const std::string& file) { return !has_suffix(file, kept); });
+}
+
+Paths candidates(const Setting& path, const Setting& source, bool may_be_media) {
+  const std::string whole = path.path();
+  std::error_code ignored;
+  if (!fs::exists(whole, ignored) && is_megatron(whole + ".idx")) return {whole + ".idx"};
+  Paths files = find_files(path);
+  if (source["suffixes"]) {
+    keep_stated(files, source["suffixes"], path);
+    return files;
+  }
+  if (!std::ranges::all_of(files, is_clutter)) std::erase_if(files, is_clutter);
+  if (may_be_media) keep_media(files);
+  return files;
+}
+
+/// Either file names a Megatron pair, and a folder or a glob finds both.
+void drop_second_halves(ChosenFiles& chosen) {
+  ChosenFiles kept;
+  for (std::size_t i = 0; i < chosen.files.size(); ++i) {
+    const std::string& file = chosen.files[i];
+    if (chosen.formats[i] == "megatron" && suffix_of(file) == "idx" &&
+        std::ranges::binary_search(chosen.files, megatron_pair(file).values)) {
+      continue;
+    }
+    kept.files.push_back(file);
+    kept.formats.push_back(chosen.formats[i]);
+  }
+  chosen = std::move(kept);
+}
+
+void refuse_mixture(const ChosenFiles& chosen, const Setting& path) {
+  const auto& formats = chosen.formats;
+  const auto plain = std::ranges::find(formats, kBytes);
+  const auto other = std::ranges::find_if(formats, [](auto name) { return name != kBytes; });
+  if (plain == formats.end() || other == formats.end()) return;
+  path.fail(fmt::format(
+      R"({} is of the format "{}", but {} is of none. Choose among the files with "suffixes" or a )"
+      R"(glob, or set "format" to "bytes" to make each a record.)",
+      chosen.files[other - formats.begin()], *other, chosen.files[plain - formats.begin()]));
+}
+
+}  // namespace
+
+ChosenFiles choose_files(const Setting& path, const Setting& source, const Formats& formats) {
+  std::string_view stated;
+  if (source["format"]) stated = formats.find(source["format"].string())->first;
+
+  std::error_code ignored;
+  if (!source["suffixes"] && fs::is_directory(path.path(), ignored)) {
+    for (const auto& [name, format] : formats) {
+      if (!format.files_in || (!stated.empty() && stated != name)) continue;
+      const std::vector<fs::path> files = format.files_in(path.path());
+      if (!files.empty()) return {{files.begin(), files.end()}, {files.size(), name}};
+    }
+  }
+
+  ChosenFiles chosen{candidates(path, source, stated.empty() || stated == kBytes), {}};
+  const std::string_view unknown = source["dtype"] ? "raw" : kBytes;
+  for (const std::string& file : chosen.files) {
+    const std::string_view name = stated.empty() ? format_of(file, formats) : stated;
+    chosen.formats.push_back(stated.empty() && name == kBytes ? unknown : name);
+  }
+  refuse_mixture(chosen, path);
+  if (chosen.formats[0] != kBytes) drop_second_halves(chosen);
+  return chosen;
+}
+
+bool is_clutter(std::string_view file) {
+  if (file.find("__MACOSX/") != std::string_view::npos) return true;
+  const std::string_view name = file.substr(file.rfind('/') + 1);
+  const std::string_view stem = name.substr(0, name.find('.'));
+  return stem == "README" || stem == "LICENSE" || name == "_SUCCESS" || name == "_metadata" ||
+         name == "_common_metadata" || name == "Thumbs.db" || name == "desktop.ini";
+}
+
+}  // namespace stoker::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include <stoker/config.hpp>
+
+#include "runtime/formats/find_files.hpp"
+#include "runtime/formats/format.hpp"
+
+namespace stoker::detail {
+
+struct ChosenFiles {
+  Paths files;
+  /// The name of each file's format. If one is `kBytes`, all are.
+  std::vector<std::string_view> formats;
+};
+
+/// The files that hold the records of one entry of a "path" list; there is at least one. The choice
+/// does not depend on "column", so the fields of one folder see the same files.
+ChosenFiles choose_files(const Setting& path, const Setting& source, const Formats& formats);
+
+/// Whether a file is of those that lie beside data without being any, such as README.md.
+bool is_clutter(std::string_view file);
+
+}  // namespace stoker::detail

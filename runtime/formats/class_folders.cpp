@@ -1,0 +1,67 @@
+#include "runtime/formats/class_folders.hpp"
+
+#include <algorithm>
+
+#include "runtime/base/error.hpp"
+#include "runtime/formats/choose_files.hpp"
+#include "runtime/storage/array_source.hpp"
+#include "runtime/storage/file_source.hpp"
+#include "runtime/storage/string_source.hpp"
+
+namespace stoker::detail {
+namespace {
+
+/// An empty folder keeps its number, so that a split without some class agrees with the others.
+std::vector<std::string> class_names(const Setting& paths) {
+  std::vector<std::string> names;
+  for (const Setting& path : paths.items()) {
+    std::ranges::move(folders_in(root_of(path)), std::back_inserter(names));
+  }
+  std::erase_if(names, [](const std::string& name) { return is_clutter(name + '/'); });
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+std::vector<std::string_view> classes_of(const Paths& files, const std::string& root) {
+  std::vector<std::string_view> classes;
+  for (const std::string_view file : files) {
+    const std::size_t slash = file.find('/', root.size());
+    if (slash == std::string_view::npos) {
+      fail<DataError>(
+          R"({}: lies in no class folder, and so has no label. Move it, or give each field the path "{}*/*".)",
+          file, root);
+    }
+    classes.push_back(file.substr(root.size(), slash - root.size()));
+  }
+  return classes;
+}
+
+}  // namespace
+
+SourcePtr open_file_records(const Paths& files, const Setting& path, const Setting& paths,
+                            const Setting& column) {
+  const std::string root = root_of(path);
+  if (!column) {
+    std::vector<std::string_view> names;
+    for (const std::string_view file : files) names.push_back(file.substr(root.size()));
+    return listed_files(string_source(names, path.path()), root);
+  }
+  if (!column.is_string() || (column.string() != "label" && column.string() != "class")) {
+    column.fail(fmt::format(
+        R"({} is read as one record of bytes, whose columns are "label" and "class", by its )"
+        R"(folder. If it holds several records, state its "format".)",
+        files[0]));
+  }
+  const std::vector<std::string_view> classes = classes_of(files, root);
+  if (column.string() == "class") return string_source(classes, path.path());
+
+  const std::vector<std::string> names = class_names(paths);
+  const Tensor labels = Tensor::empty({std::ssize(files)}, DType::int64);
+  std::ranges::transform(classes, labels.view<std::int64_t>().begin(), [&](std::string_view name) {
+    return std::lower_bound(names.begin(), names.end(), name) - names.begin();
+  });
+  return array_source(labels, path.path());
+}
+
+}  // namespace stoker::detail

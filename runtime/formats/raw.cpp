@@ -1,0 +1,53 @@
+#include "runtime/formats/raw.hpp"
+
+#include "runtime/base/error.hpp"
+#include "runtime/formats/format.hpp"
+#include "runtime/storage/array_source.hpp"
+#include "runtime/storage/mapped_file.hpp"
+#include "runtime/storage/string_source.hpp"
+#include "runtime/tensor/dtype.hpp"
+
+namespace stoker::detail {
+namespace {
+
+/// Any bytes make plausible tokens, so a header that is read as values would go unnoticed.
+void refuse_known_header(std::string_view bytes, const std::string& file) {
+  if (bytes.starts_with("\x93NUMPY")) {
+    fail<DataError>(R"({}: is a .npy file. Set "format" to "npy", and leave out "dtype".)", file);
+  }
+  // The numbers 20240520 and 20240801.
+  if (bytes.starts_with("\x88\xd8\x34\x01") || bytes.starts_with("\xa1\xd9\x34\x01")) {
+    fail<DataError>(R"({}: starts with the header of llm.c. Set "header_bytes" to 1024.)", file);
+  }
+}
+
+}  // namespace
+
+SourcePtr open_raw(const std::filesystem::path& file, const Setting& source) {
+  const std::string& name = file.native();
+  const Tensor bytes = map_file(file);
+  if (without_compression(name) != name) {
+    fail<DataError>("{}: is compressed. Unpack it first.", name);
+  }
+  if (!source["dtype"]) {
+    fail<ConfigError>(
+        R"({}: does not say what it holds. State the type of its values, as in {{"path": ..., )"
+        R"("dtype": "uint16", "window": 1024}}; or put its Megatron index, {}.idx, beside it; or )"
+        R"(set "format" to "text" or "bytes".)",
+        name, file.stem().native());
+  }
+  const DType dtype = parse_dtype(source["dtype"]);
+  const Setting header = source["header_bytes"];
+  if (!header) refuse_known_header(text_of(bytes), name);
+  const std::int64_t start = header ? header.integer(0, bytes.bytes()) : 0;
+  const std::int64_t size = bytes.bytes() - start;
+  if (size % size_of(dtype) != 0) {
+    fail<DataError>(
+        "{}: its {} bytes are no whole number of {} values. Is it truncated, or of "
+        "another dtype?",
+        name, size, to_string(dtype));
+  }
+  return array_source(bytes.alias(start, {size / size_of(dtype)}, dtype), name);
+}
+
+}  // namespace stoker::detail

@@ -1,0 +1,157 @@
+#include "runtime/storage/file_source.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "runtime/base/error.hpp"
+#include "runtime/base/parallel.hpp"
+#include "runtime/storage/free_memory.hpp"
+#include "runtime/storage/string_source.hpp"
+
+namespace stoker::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t kFilesPerTask = 8;
+/// Asking for the free memory takes longer than reading a small file.
+constexpr std::int64_t kSurelyFits = std::int64_t{64} << 20;
+
+[[noreturn]] void fail_with_errno() {
+  if (errno == ENOENT) fail<DataError>("no such file");
+  fail<DataError>("cannot be read: {}", std::generic_category().message(errno));
+}
+
+std::int64_t regular_size(int result, const struct stat& status) {
+  if (result != 0) fail_with_errno();
+  if (!S_ISREG(status.st_mode)) fail<DataError>("is a folder, pipe or device, not a file");
+  return status.st_size;
+}
+
+class OpenFile {
+ public:
+  // Without O_NONBLOCK, opening a pipe would wait for its writer.
+  explicit OpenFile(const std::string& path)
+      : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    if (descriptor_ < 0) fail_with_errno();
+  }
+  ~OpenFile() { close(descriptor_); }
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+
+  std::int64_t size() const {
+    struct stat status {};
+    return regular_size(fstat(descriptor_, &status), status);
+  }
+
+  void read(std::span<std::byte> to) const {
+    for (std::int64_t done = 0; done < std::ssize(to);) {
+      const std::int64_t got = pread(descriptor_, &to[done], to.size() - done, done);
+      if (got == 0) fail<DataError>("shrank while it was read");
+      if (got < 0 && errno != EINTR) fail_with_errno();
+      done += std::max<std::int64_t>(got, 0);
+    }
+  }
+
+ private:
+  int descriptor_;
+};
+
+class FileSource final : public Source {
+ public:
+  FileSource(SourcePtr names, const fs::path& folder, bool manifest)
+      : Source(names->size(), {DType::uint8, {kVaries}}),
+        names_(std::move(names)),
+        // The trainer may change its working directory later.
+        folder_((fs::current_path() / folder / "").native()),
+        manifest_(manifest) {}
+
+  Rows read(const Selection& selection, Scratch& scratch) const override {
+    const auto data = scratch.take<const std::byte*>(selection.size());
+    const auto sizes = scratch.take<std::int64_t>(selection.size());
+    std::mutex scratch_mutex;
+    for_each_file(selection, scratch, [&](std::int64_t i, const std::string& path) {
+      const OpenFile file(path);
+      sizes[i] = file.size();
+      if (sizes[i] > kSurelyFits && sizes[i] > free_memory()) {
+        fail<DataError>(R"(its {} MiB do not fit into memory as one record. If it holds several, )"
+                        R"(state its "format".)",
+                        sizes[i] >> 20);
+      }
+      std::unique_lock lock(scratch_mutex);
+      const auto bytes = scratch.take<std::byte>(sizes[i]);
+      lock.unlock();
+      file.read(bytes);
+      data[i] = bytes.data();
+    });
+    return {DType::uint8, Shapes::each(selection.size(), 1, sizes.data()),
+            kernels::Addresses<const std::byte>::listed(data.data())};
+  }
+
+  void lengths(Ids ids, std::span<std::int64_t> lengths, Scratch& scratch) const override {
+    if (ids.empty()) return;
+    for_each_file({ids}, scratch, [&](std::int64_t i, const std::string& path) {
+      struct stat status {};
+      lengths[i] = regular_size(stat(path.c_str(), &status), status);
+    });
+  }
+
+  std::string name() const override { return names_->name(); }
+
+  std::string locate(std::int64_t id) const override {
+    Scratch scratch;
+    std::string path;
+    try {
+      find(text_of(names_->read({Ids(&id, 1)}, scratch), 0), path);
+    } catch (const RecordError&) {
+      return names_->locate(id);
+    }
+    return manifest_ ? fmt::format("{}: {}", names_->locate(id), path) : path;
+  }
+
+ private:
+  void find(std::string_view name, std::string& path) const {
+    path.assign(name.starts_with('/') ? std::string_view() : folder_).append(name);
+    if (manifest_) std::replace(path.end() - std::ssize(name), path.end(), '\\', '/');
+  }
+
+  /// Calls `visit(place in the batch, path)`, in parallel.
+  template <class Visit>
+  void for_each_file(const Selection& selection, Scratch& scratch, const Visit& visit) const {
+    const Rows names = names_->read(selection, scratch);
+    parallel_for(selection.size(), kFilesPerTask, [&](std::int64_t begin, std::int64_t end) {
+      std::string path;
+      for (std::int64_t i = begin; i < end; ++i) {
+        try {
+          find(text_of(names, i), path);
+          visit(i, path);
+        } catch (...) {
+          rethrow_at(locate(selection.ids[i]));
+        }
+      }
+    });
+  }
+
+  SourcePtr names_;
+  std::string folder_;
+  bool manifest_;
+};
+
+}  // namespace
+
+SourcePtr listed_files(SourcePtr names, const fs::path& folder) {
+  return std::make_shared<FileSource>(std::move(names), folder, false);
+}
+
+SourcePtr named_files(SourcePtr names, const fs::path& folder) {
+  require_strings(*names, "files");
+  std::error_code ignored;
+  if (!fs::is_directory(folder, ignored)) fail<DataError>("{}: no such folder", folder.native());
+  return std::make_shared<FileSource>(std::move(names), folder, true);
+}
+
+}  // namespace stoker::detail
