@@ -16,10 +16,20 @@ endfunction()
 stoker_add_sample(first)
 stoker_add_sample(digits)
 stoker_add_sample(extension)
+stoker_add_sample(graphsage)
 
 stoker_test_sample(first "epoch 1: images \\[5, 8, 8\\], first label [0-9]\n$")
 stoker_test_sample(digits "\nHeld-out accuracy: (9[5-9]|100)\\.[0-9]%")
 stoker_test_sample(extension "bases +uint8 \\[12, 3\\].*lengths +int64 \\[3\\][^0-9]+8, +12, +5")
+stoker_test_sample(graphsage "generated graph.*of 5 seeds: (9[0-9]|100)\\.")
+
+add_test(NAME Sample.graphsage.cora WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+         COMMAND sh -c [[cora=${STOKER_TEST_DATA:-../shared/data}/cora
+                         test -d "$cora" || exit 77
+                         exec "$0" "$cora"]] $<TARGET_FILE:graphsage>)
+set_tests_properties(
+  Sample.graphsage.cora PROPERTIES PASS_REGULAR_EXPRESSION "of 5 seeds: (7[89]|[89][0-9])\\."
+                                   FAIL_REGULAR_EXPRESSION Sanitizer SKIP_RETURN_CODE 77 TIMEOUT 300)
 
 if(STOKER_CUDA)
   stoker_add_sample(cuda_stream)
