@@ -28,7 +28,8 @@ def parse_arguments() -> argparse.Namespace:
 
     chosen: list[str] = []
     for wanted in arguments.workloads or WORKLOADS:
-        names = [name for name in WORKLOADS if wanted.lower() in (name.lower(), name[:2].lower())]
+        exact = [name for name in WORKLOADS if wanted.lower() == name.lower()]
+        names = exact or [name for name in WORKLOADS if wanted.lower() == name[:2].lower()]
         if not names:
             parser.error(f"there is no workload {wanted}; choose from {', '.join(WORKLOADS)}")
         chosen += names

@@ -14,6 +14,8 @@ def describe(name: str, result: Result, show_rate: Callable[[float], str]) -> st
     for standing in result.standings:
         role = "best" if standing is result.best_peer else standing.role
         ratio = "" if standing.role is Role.STOKER else _ratio(standing.ratio)
+        if standing.against:
+            ratio += f" for {standing.against}"
         lines.append(_row(role, standing.name, show_rate(standing.rate.median), ratio))
     lines += [_row("absent", peer, "", reason) for peer, reason in result.absent.items()]
 
@@ -27,6 +29,12 @@ def describe(name: str, result: Result, show_rate: Callable[[float], str]) -> st
         lines.append(
             f"  memory apart from data and {_mib(memory.slots)} of slots: {_mib(memory.other)}"
             + (f"; goal {_mib(goals.memory)} {verdict('memory')}" if goals.memory else "")
+        )
+    if building := result.building:
+        lines.append(
+            f"  building the graph peaks at {_mib(building.peak)},"
+            f" {building.peak / building.final:.2f}x its final {_mib(building.final)}"
+            + (f"; goal below {goals.building:g}x {verdict('building')}" if goals.building else "")
         )
     return "\n".join(lines)
 

@@ -6,7 +6,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from benchmarks.workload import BenchmarkError, Contender, Goals, Memory, Role, Turn, Workload
+from benchmarks.workload import (
+    BenchmarkError,
+    Building,
+    Contender,
+    Goals,
+    Memory,
+    Role,
+    Turn,
+    Workload,
+)
 
 # Long enough for OpenMP's threads to stop spinning.
 PAUSE_SECONDS = 0.03
@@ -30,6 +39,7 @@ class Standing:
     rates: list[float]
     rate: Spread
     ratio: Spread  # Stoker's rate over this one's, round by round
+    against: str | None  # the variant of Stoker in that ratio, if it is one
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,7 @@ class Result:
     absent: dict[str, str]  # contender: reason
     best_peer: Standing | None
     memory: Memory | None
+    building: Building | None
     goals: Goals
     met: dict[str, bool]  # without the goals that this run cannot judge
 
@@ -51,7 +62,7 @@ def run(workload: Workload, rounds: int) -> Result:
             stack.callback(contender.runner.close)
             try:
                 with _blaming(contender):
-                    contender.runner.prepare(workload.check)
+                    contender.runner.prepare(contender.check or workload.check)
                 turns[contender] = []
             except ModuleNotFoundError as error:
                 absent[contender] = f"{error.name} is not installed"
@@ -63,7 +74,7 @@ def run(workload: Workload, rounds: int) -> Result:
                     time.sleep(PAUSE_SECONDS)
                     with _blaming(contender):
                         turns[contender].append(contender.runner.turn())
-    return _compare(workload, turns, absent)
+    return _compare(workload, turns, absent, workload.building() if workload.building else None)
 
 
 @contextmanager
@@ -75,18 +86,24 @@ def _blaming(contender: Contender) -> Iterator[None]:
 
 
 def _compare(
-    workload: Workload, turns: dict[Contender, list[Turn]], absent: dict[Contender, str]
+    workload: Workload,
+    turns: dict[Contender, list[Turn]],
+    absent: dict[Contender, str],
+    building: Building | None,
 ) -> Result:
     (ours,) = (turns[contender] for contender in turns if contender.role is Role.STOKER)
     standings = []
     for contender, theirs in turns.items():
         rates = [turn.rate for turn in theirs]
-        ratios = [our.rate / rate for our, rate in zip(ours, rates, strict=False)]
+        variant = contender.against
+        pairs = zip(turns[variant] if variant else ours, rates, strict=False)
+        ratio = Spread.of([our.rate / rate for our, rate in pairs])
+        against = variant.name if variant else None
         standings.append(
-            Standing(contender.role, contender.name, rates, Spread.of(rates), Spread.of(ratios))
+            Standing(contender.role, contender.name, rates, Spread.of(rates), ratio, against)
         )
 
-    peers = [standing for standing in standings if standing.role in (Role.PEER, Role.USUAL)]
+    peers = [one for one in standings if one.role in (Role.PEER, Role.USUAL) and not one.against]
     best = max(peers, key=lambda peer: peer.rate.median, default=None)
     memory = max((turn.memory for turn in ours if turn.memory), key=lambda m: m.other, default=None)
 
@@ -97,5 +114,7 @@ def _compare(
         met["final"] = best.ratio.median >= goals.final
     if memory and goals.memory:
         met["memory"] = memory.other <= goals.memory
+    if building and goals.building:
+        met["building"] = building.peak < goals.building * building.final
     reasons = {contender.name: reason for contender, reason in absent.items()}
-    return Result(workload.title, standings, reasons, best, memory, goals, met)
+    return Result(workload.title, standings, reasons, best, memory, building, goals, met)

@@ -39,6 +39,14 @@ class Memory:
 
 
 @dataclass(frozen=True)
+class Building:
+    """Resident bytes, apart from mapped files, while a graph is built and afterwards."""
+
+    peak: int
+    final: int
+
+
+@dataclass(frozen=True)
 class Turn:
     rate: float  # records a second, or starts a second; more is always better
     memory: Memory | None = None
@@ -60,6 +68,9 @@ class Contender:
     name: str
     runner: Runner
     max_rounds: int | None = None  # for one whose turns take many seconds
+    # For one whose batches have another form: their check, and the Stoker that makes the same.
+    check: Check | None = None
+    against: "Contender | None" = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +80,7 @@ class Goals:
     first: float
     final: float
     memory: int | None = 32 << 20
+    building: float | None = None  # the peak must stay below this many times the final size
 
 
 @dataclass(frozen=True)
@@ -78,3 +90,4 @@ class Workload:
     check: Check
     contenders: Sequence[Contender]
     show_rate: Callable[[float], str] = lambda rate: f"{rate / 1e3:,.0f} k records/s"
+    building: Callable[[], Building] | None = None
