@@ -1,9 +1,11 @@
 find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(fmt 9 REQUIRED)
 find_package(hwy 1.0 REQUIRED)
+find_package(LibArchive 3.6 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(TBB 2021.8 REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 # Debian's CMake package of libzip demands the zip command-line tools as well.
 find_library(STOKER_ZIP_LIBRARY zip REQUIRED)
 find_path(STOKER_ZIP_INCLUDE_DIR zip.h REQUIRED)
@@ -19,4 +21,5 @@ add_library(stoker_internal INTERFACE)
 target_include_directories(stoker_internal INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(stoker_internal SYSTEM INTERFACE ${STOKER_ZIP_INCLUDE_DIR})
 target_link_libraries(stoker_internal INTERFACE stoker_headers Boost::headers fmt::fmt hwy::hwy
-                                                TBB::tbb Threads::Threads ${STOKER_ZIP_LIBRARY})
+                                                TBB::tbb Threads::Threads ${STOKER_ZIP_LIBRARY}
+                                                LibArchive::LibArchive ZLIB::ZLIB)

@@ -5,6 +5,7 @@ target_sources(
   column.cpp
   find_files.cpp
   format.cpp
+  idx.cpp
   megatron.cpp
   npy.cpp
   npy_header.cpp
@@ -14,5 +15,10 @@ target_sources(
   open_source.cpp
   python_literal.cpp
   raw.cpp
+  safetensors.cpp
+  tar.cpp
+  tar_index.cpp
+  text.cpp
+  unpacked.cpp
   zip_archive.cpp
 )

@@ -122,8 +122,10 @@ bool is_clutter(std::string_view file) {
   if (file.find("__MACOSX/") != std::string_view::npos) return true;
   const std::string_view name = file.substr(file.rfind('/') + 1);
   const std::string_view stem = name.substr(0, name.find('.'));
-  return stem == "README" || stem == "LICENSE" || name == "_SUCCESS" || name == "_metadata" ||
-         name == "_common_metadata" || name == "Thumbs.db" || name == "desktop.ini";
+  const bool prose = stem == name || name.ends_with(".md") || name.ends_with(".txt");
+  return (prose && (stem == "README" || stem == "LICENSE")) || name == "_SUCCESS" ||
+         name == "_metadata" || name == "_common_metadata" || name == "Thumbs.db" ||
+         name == "desktop.ini";
 }
 
 }  // namespace stoker::detail

@@ -3,19 +3,32 @@
 #include <algorithm>
 #include <cctype>
 
+#include "runtime/formats/idx.hpp"
 #include "runtime/formats/megatron.hpp"
 #include "runtime/formats/npy.hpp"
 #include "runtime/formats/raw.hpp"
+#include "runtime/formats/safetensors.hpp"
+#include "runtime/formats/tar.hpp"
+#include "runtime/formats/text.hpp"
 
 namespace stoker::detail {
 
 Formats builtin_formats() {
   return {
       {std::string(kBytes), {.open = nullptr, .keys = {"column"}}},
+      {"idx", {.open = open_idx, .claims = is_idx}},
       {"megatron", {.open = open_megatron, .claims = is_megatron}},
       {"npy", {.open = open_npy, .keys = {"column"}, .describe = describe_npy}},
       {"npz", {.open = open_npz, .keys = {"column"}, .describe = describe_npz}},
       {"raw", {.open = open_raw, .keys = {"dtype", "header_bytes"}, .suffixes = {"bin"}}},
+      {"safetensors",
+       {.open = open_safetensors, .keys = {"column"}, .describe = describe_safetensors}},
+      {"tar",
+       {.open = open_tar,
+        .keys = {"column", "optional"},
+        .suffixes = {"tgz"},
+        .describe = describe_tar}},
+      {"text", {.open = open_text, .keys = {"column"}, .suffixes = {"txt"}}},
   };
 }
 

@@ -1,7 +1,13 @@
 """Token files, folders, tar shards, text, safetensors and IDX, through the program."""
 
+import bz2
+import gzip
+import io
+import json
+import lzma
 import os
 import struct
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -165,3 +171,223 @@ def test_real_class_folders(work):
     labels = array(work, {"path": str(folder), "column": "label"})
     assert strings(work, str(folder)) == [f.read_bytes() for f in sorted(folder.glob("*/*.jpg"))]
     assert labels.tolist() == np.repeat(range(10), 25).tolist()
+
+
+def test_a_manifest_names_files_in_its_own_order(work):
+    write(work, {"d/a": "1", "d/sub/b": "22", "list.txt": "sub\\b\r\na\r\n./sub/b\r\n"})
+    source = {"path": "list.txt", "files": "d"}
+    assert strings(work, source) == [b"22", b"1", b"22"]
+    write(work, {"list.txt": "a\nsub/c\n"})
+    assert "list.txt, line 2: d/sub/c: no such file" in refusal(work, source)
+    assert "e: no such folder" in refusal(work, source | {"files": "e"})
+    assert '"files" takes strings' in refusal(work, source | {"path": work.save("n", [1])}, 2)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("name", ["a.txt", "a.TXT.GZ"])
+def test_lines_are_the_same_however_they_were_saved(work, name, end):
+    lines = ["één", "", " ", "last"]
+    for text in [end.join(lines), "\ufeff" + end.join(lines) + end]:
+        write(work, {name: gzip.compress(text.encode()) if "GZ" in name else text, "none.txt": ""})
+        assert strings(work, [name, "none.txt"]) == [line.encode() for line in lines]
+
+
+def test_the_lines_of_a_long_text_are_found_again_when_it_changes(work):
+    for width in [1000, 1100]:
+        write(work, {"a.txt": "".join(f"{i:<{width}}\n" for i in range(5000))})
+        for _ in range(2):
+            assert array(work, {"path": "a.txt", "parse": "integer"}).tolist() == list(range(5000))
+
+
+def test_a_window_cuts_text_as_one_array_of_bytes(work):
+    write(work, {"a.txt": "\ufeffab\ncde\n"})
+    assert array(work, {"path": "a.txt", "window": 3}).tobytes() == b"ab\ncde"
+
+
+def test_text_is_parsed_as_numbers_or_refused(work):
+    write(work, {"a.txt": " +7\n-2.5e1\n"})
+    assert array(work, {"path": "a.txt", "parse": "float"}).tolist() == [7, -25]
+    message = refusal(work, {"path": "a.txt", "parse": "integer"}, collate="stack")
+    assert 'a.txt, line 2: "-2.5e1" is no decimal int64' in message
+
+
+PACKED = gzip.compress(b"some text")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("text".encode("utf-16"), "is UTF-16"),
+        ("text".encode("utf-16-le"), "is UTF-16"),
+        (PACKED[:-5], "truncated or damaged"),
+        (PACKED[:-8] + bytes(4) + PACKED[-4:], "truncated or damaged"),
+        (bz2.compress(b"text"), "compressed with bzip2"),
+        (lzma.compress(b"text"), "compressed with xz"),
+        ("version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+    ],
+    ids=range(7),
+)
+def test_what_is_not_text_is_not_read_as_lines(work, content, message):
+    write(work, {"a.txt": content})
+    assert message in refusal(work, "a.txt")
+
+
+@real
+@pytest.mark.parametrize("name", ["tinyshakespeare.txt", "wikitext2_valid.txt"])
+def test_real_text(work, name):
+    file = REAL / "text" / name
+    assert strings(work, str(file)) == file.read_bytes().splitlines()
+
+
+def tar(members, form=tarfile.PAX_FORMAT):
+    """A member is a name with its content, or with the type and the target of a link."""
+    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w", format=form) as archive:
+        for name, content in members:
+            info = tarfile.TarInfo(name)
+            if isinstance(content, tuple):
+                info.type, info.linkname = content
+                content = ""
+            info.size = len(content)
+            archive.addfile(info, io.BytesIO(content.encode()))
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("form", [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT])
+def test_tar_members_are_grouped_by_key_wherever_they_lie(work, form):
+    long = "./v1.0/" + "é" * 120
+    members = [("b.cls", "1\n"), (f"{long}.seg.PNG", "A"), ("._b.cls", "x"), ("README.md", "x")]
+    members += [(f"{long}.cls", "-2"), ("b.seg.png", "BB"), ("v.2", (tarfile.DIRTYPE, ""))]
+    members += [("b.cls", "3"), ("b.seg.png", (tarfile.LNKTYPE, f"{long}.seg.PNG"))]
+    shard = tar(members, form)
+    write(work, {"d/0.tar": shard, "d/1.Tar.GZ": gzip.compress(shard), "d/2.tar": tar([])})
+    assert strings(work, {"path": "d", "column": "seg.png"}) == [b"BB", b"A", b"A"] * 2
+    labels = array(work, {"path": "d", "column": "cls", "parse": "integer"})
+    assert labels.tolist() == [1, -2, 3] * 2
+
+
+def test_a_sample_that_lacks_a_member_shifts_no_record(work):
+    write(work, {"a.tar": tar([("0.jpg", "0"), ("1.png", "1"), ("2.jpg", "two")])})
+    source = {"path": "a.tar", "column": "jpg"}
+    assert "a.tar, sample 1: has no member" in refusal(work, source)
+    assert strings(work, source | {"optional": True}) == [b"0", b"", b"two"]
+    assert strings(work, source | {"column": ["jpg", ".PNG"]}) == [b"0", b"1", b"two"]
+    assert 'Did you mean "jpg"?' in refusal(work, source | {"column": "jpeg"}, 2)
+    numbers = source | {"column": ["jpg", "png"], "parse": "integer"}
+    assert "a.tar, member 2.jpg" in refusal(work, numbers, collate="stack")
+
+
+SHARD = tar([("0.txt", "x" * 600), ("1.txt", "y")], tarfile.USTAR_FORMAT)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (SHARD[:1000], "is truncated"),
+        (SHARD[:1536], "is truncated"),
+        (SHARD[:1536] + b"?" + SHARD[1537:], "damaged"),
+        (SHARD + SHARD, "goes on after its end"),
+        (b"not a tar" * 200, "no tar file"),
+        (tar([("0.txt", (tarfile.SYMTYPE, "elsewhere"))]), "0.txt is a link"),
+    ],
+    ids=range(6),
+)
+def test_a_damaged_tar_file_loses_no_sample_silently(work, content, message):
+    write(work, {"a.tar": content})
+    assert message in refusal(work, "a.tar")
+
+
+@real
+@pytest.mark.parametrize(
+    ("name", "suffix"),
+    [
+        ("sample.tar", "png"),
+        ("sample.tgz", "cls"),
+        ("mpdata.tar", "mp"),
+        ("compressed.tar", "txt.gz"),
+    ],
+)
+def test_real_shards(work, name, suffix):
+    file = REAL / "formats/webdataset" / name
+    with tarfile.open(file) as archive:
+        expected = [archive.extractfile(m).read() for m in archive if m.name.endswith(suffix)]
+    assert strings(work, {"path": str(file), "column": suffix}) == expected
+
+
+def idx(values, code):
+    shape = struct.pack(f">{values.ndim}I", *values.shape)
+    return bytes([0, 0, code, values.ndim]) + shape + values.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "code"),
+    [
+        ("t10k-images-idx3-ubyte", "u1", 8),
+        ("T10K.IDX3-BYTE", "i1", 9),
+        ("a.idx", ">i2", 11),
+        ("a-idx3-int.gz", ">i4", 12),
+        ("a.idx.gz", ">f4", 13),
+        ("a.idx", ">f8", 14),
+    ],
+)
+def test_idx_files(work, name, dtype, code):
+    values = np.arange(24).reshape(2, 3, 4).astype(dtype)
+    content = idx(values, code)
+    write(work, {name: gzip.compress(content) if name.endswith("gz") else content})
+    found = array(work, name)
+    assert (found.tolist(), found.dtype) == (values.tolist(), values.dtype.newbyteorder("="))
+    write(work, {name: content[:-1]})
+    assert "is truncated" in refusal(work, name)
+
+
+FASHION = Path("/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz")
+
+
+@pytest.mark.skipif(not FASHION.exists(), reason="dataset-fashion-mnist is not installed")
+def test_fashion_mnist(work):
+    images = array(work, str(FASHION))
+    assert images.shape == (10_000, 28, 28)
+    assert images.tobytes() == gzip.decompress(FASHION.read_bytes())[16:]
+
+
+def safetensors(dtype, shape, offsets, data):
+    header = json.dumps({"t": {"dtype": dtype, "shape": shape, "data_offsets": offsets}}).encode()
+    return struct.pack("<Q", len(header)) + header + data
+
+
+def test_safetensors_hold_bfloat16_at_any_alignment(work):
+    write(work, {"a.safetensors": safetensors("BF16", [2], [1, 5], b"?\x80\x3f\x20\xc0")})
+    config = work.pipeline(
+        {"x": {"source": "a.safetensors", "dtype": "float32"}}, order="sequential"
+    )
+    assert work.dump(config)[0]["x"].tolist() == [1, -2.5]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (safetensors("F32", [2], [0, 8], bytes(7)), "The file is truncated"),
+        (safetensors("F32", [3], [0, 8], bytes(8)), "does not take the 8 bytes"),
+        (safetensors("F32", [2**40, 2**40], [0, 0], b""), "too large"),
+        (safetensors("F32", [-2], [0, 8], bytes(8)), "no list of whole numbers"),
+        (safetensors("F8_E4M3", [2], [0, 2], bytes(2)), "holds F8_E4M3 values"),
+        (b"\xff" * 8 + b"{}", "truncated within its header"),
+    ],
+    ids=range(6),
+)
+def test_a_damaged_safetensors_file_is_refused(work, content, message):
+    write(work, {"a.safetensors": content})
+    assert message in refusal(work, "a.safetensors")
+
+
+@real
+def test_real_safetensors(work):
+    def tensor(file, name):
+        return {"path": str(REAL / f"formats/safetensors/{file}.safetensors"), "column": name}
+
+    for name in ["float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8"]:
+        expected = np.arange(24, dtype=name).reshape(4, 6)
+        np.testing.assert_array_equal(array(work, tensor("dtypes", name)), expected, strict=True)
+    assert array(work, tensor("dtypes", "bool")).sum() == 8
+    assert "single value" in refusal(work, tensor("dtypes", "scalar"))
+    assert array(work, tensor("digits", "images")).sum() == 561718
+    assert array(work, tensor("digits", "labels")).sum() == 8070

@@ -1,0 +1,116 @@
+#include "runtime/formats/safetensors.hpp"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "kernels/element.hpp"
+#include "runtime/base/error.hpp"
+#include "runtime/formats/column.hpp"
+#include "runtime/formats/unpacked.hpp"
+#include "runtime/storage/array_source.hpp"
+#include "runtime/storage/string_source.hpp"
+
+namespace stoker::detail {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t kLengthBytes = 8;
+/// The format's own limit.
+constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
+/// In the order of `DType`.
+constexpr std::array<std::string_view, 13> kTypes = {
+    "BOOL", "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64"};
+
+std::vector<std::int64_t> counts(const Json& entry, const char* key) {
+  const auto is_count = [](const Json& number) {
+    return number.is_number_unsigned() && number.get<std::int64_t>() >= 0;
+  };
+  const auto list = entry.find(key);
+  if (list == entry.end() || !list->is_array() ||
+      !std::all_of(list->begin(), list->end(), is_count)) {
+    fail<DataError>("its \"{}\" is no list of whole numbers", key);
+  }
+  return list->get<std::vector<std::int64_t>>();
+}
+
+StoredTensor parse_entry(const std::string& name, const Json& entry, std::int64_t data_offset,
+                         std::int64_t data_bytes) {
+  const auto type = entry.find("dtype");
+  if (type == entry.end() || !type->is_string()) fail<DataError>("has no \"dtype\"");
+  const std::vector<std::int64_t> range = counts(entry, "data_offsets");
+  if (range.size() != 2 || range[0] > range[1]) fail<DataError>("its \"data_offsets\" are no range");
+  if (range[1] > data_bytes) {
+    fail<DataError>("ends at byte {}, but only {} follow the header. The file is truncated.",
+                    range[1], data_bytes);
+  }
+  StoredTensor tensor{name, type->get<std::string>(), std::nullopt, Shape(counts(entry, "shape")),
+                      data_offset + range[0]};
+  if (const auto* found = std::ranges::find(kTypes, tensor.type); found != kTypes.end()) {
+    tensor.dtype = static_cast<DType>(found - kTypes.begin());
+    if (bytes_of(tensor.shape, *tensor.dtype) != range[1] - range[0]) {
+      fail<DataError>("{} {} does not take the {} bytes that it has", tensor.type,
+                      to_string(tensor.shape), range[1] - range[0]);
+    }
+  }
+  return tensor;
+}
+
+std::vector<StoredTensor> tensors_in(const Tensor& bytes, const std::string& file) {
+  return at_place(file, [&] { return parse_safetensors_header(text_of(bytes)); });
+}
+
+SourcePtr tensor_source(const Tensor& bytes, const StoredTensor& tensor, const std::string& file) {
+  const std::string name = fmt::format("{}[{}]", file, tensor.name);
+  if (!tensor.dtype) {
+    fail<DataError>("{}: holds {} values. Convert them to bool, integers or floats of 16 to 64 bits.",
+                    name, tensor.type.substr(0, 40));
+  }
+  return array_source(bytes.alias(tensor.offset, tensor.shape, *tensor.dtype), name);
+}
+
+}  // namespace
+
+std::vector<StoredTensor> parse_safetensors_header(std::string_view file) {
+  if (file.size() <= kLengthBytes || file[kLengthBytes] != '{') {
+    fail<DataError>("is no safetensors file");
+  }
+  const auto length = kernels::load<std::uint64_t>(file.data());
+  if (length > file.size() - kLengthBytes) fail<DataError>("is truncated within its header");
+  if (length > kMaxHeaderBytes) {
+    fail<DataError>("its header of {} bytes is over the limit of {}", length, kMaxHeaderBytes);
+  }
+  const Json header = Json::parse(file.substr(kLengthBytes, length), nullptr, false);
+  if (!header.is_object()) fail<DataError>("the header is damaged: it is no JSON object");
+
+  const auto data_offset = static_cast<std::int64_t>(kLengthBytes + length);
+  std::vector<StoredTensor> tensors;
+  for (const auto& item : header.items()) {
+    if (item.key() == "__metadata__") continue;
+    tensors.push_back(at_place(fmt::format("tensor \"{}\"", item.key().substr(0, 80)), [&] {
+      return parse_entry(item.key(), item.value(), data_offset, std::ssize(file) - data_offset);
+    }));
+  }
+  return tensors;
+}
+
+SourcePtr open_safetensors(const std::filesystem::path& file, const Setting& source) {
+  const Tensor bytes = map_unpacked(file, source);
+  const std::vector<StoredTensor> tensors = tensors_in(bytes, file);
+  std::vector<std::string_view> names;
+  names.reserve(tensors.size());
+  for (const StoredTensor& tensor : tensors) names.emplace_back(tensor.name);
+  return tensor_source(bytes, tensors[choose_column(source["column"], names, file)], file);
+}
+
+Contents describe_safetensors(const std::filesystem::path& file, const Setting& source) {
+  const Tensor bytes = map_unpacked(file, source);
+  Contents contents;
+  for (const StoredTensor& tensor : tensors_in(bytes, file)) {
+    contents.push_back(summarize(tensor.name, [&] { return tensor_source(bytes, tensor, file); }));
+  }
+  return contents;
+}
+
+}  // namespace stoker::detail

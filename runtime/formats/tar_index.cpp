@@ -1,0 +1,145 @@
+#include "runtime/formats/tar_index.hpp"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <algorithm>
+#include <cctype>
+#include <unordered_map>
+
+#include "runtime/base/error.hpp"
+#include "runtime/formats/choose_files.hpp"
+#include "runtime/storage/cache.hpp"
+#include "runtime/storage/string_source.hpp"
+
+namespace stoker::detail {
+namespace {
+
+constexpr std::int64_t kBlockBytes = 512;
+constexpr std::int64_t kMemberWords = sizeof(TarIndex::Member) / sizeof(std::int64_t);
+
+struct File {
+  std::string name;
+  std::int64_t offset = 0;
+  std::int64_t bytes = 0;
+  std::int64_t sample = 0;
+  std::string suffix{};
+};
+
+bool is_data(std::string_view name) {
+  for (std::string_view rest = name; !rest.empty();) {
+    const std::string_view part = rest.substr(0, rest.find('/'));
+    if (part.starts_with('.') && part != "." && part != "..") return false;
+    rest.remove_prefix(std::min(part.size() + 1, rest.size()));
+  }
+  return MemberName(name).key != name && !is_clutter(name);
+}
+
+/// A warning is about a name that the locale cannot spell, which then stays as it is stored.
+bool succeeded(int status) { return status == ARCHIVE_OK || status == ARCHIVE_WARN; }
+
+std::vector<File> list_files(std::string_view bytes, CacheBuilder& builder) {
+  const std::unique_ptr<archive, int (*)(archive*)> tar(archive_read_new(), archive_read_free);
+  archive_read_support_format_tar(tar.get());
+  std::vector<File> files;
+  std::unordered_map<std::string, std::pair<std::int64_t, std::int64_t>> places;
+  std::int64_t end = 0;
+  archive_entry* entry = nullptr;
+  int status = archive_read_open_memory(tar.get(), bytes.data(), bytes.size());
+  while (succeeded(status) && succeeded(status = archive_read_next_header(tar.get(), &entry))) {
+    const char* const name = archive_entry_pathname(entry);
+    if (name == nullptr) fail<DataError>("has a member whose name cannot be read");
+    File file{name, archive_filter_bytes(tar.get(), 0), archive_entry_size(entry)};
+    status = archive_read_data_skip(tar.get());
+    end = archive_filter_bytes(tar.get(), 0);
+    builder.progress(static_cast<double>(end) / static_cast<double>(bytes.size()));
+    // tar stores a file that has several names once.
+    const char* const link = archive_entry_hardlink(entry);
+    const bool linked = link != nullptr && places.contains(link);
+    if (linked) std::tie(file.offset, file.bytes) = places.at(link);
+    places[file.name] = {file.offset, file.bytes};
+    if (archive_entry_filetype(entry) == AE_IFDIR || !is_data(file.name)) continue;
+    const bool plain = link == nullptr && archive_entry_filetype(entry) == AE_IFREG &&
+                       archive_entry_sparse_count(entry) == 0;
+    if (!plain && !linked) {
+      fail<DataError>("its member {} is a link, a device or sparse. Pack it as a plain file.",
+                      name);
+    }
+    if (file.bytes < 0 || file.bytes > std::ssize(bytes) - file.offset) {
+      fail<DataError>("is truncated within its member {}", name);
+    }
+    files.push_back(std::move(file));
+  }
+  if (status != ARCHIVE_EOF) {
+    const char* const reason = archive_error_string(tar.get());
+    fail<DataError>("is truncated, damaged or no tar file ({})", reason != nullptr ? reason : "?");
+  }
+  if (std::ssize(bytes) - end < kBlockBytes) {
+    fail<DataError>("is truncated: it lacks the blocks that end a tar file");
+  }
+  if (bytes.find_first_not_of('\0', end) != std::string_view::npos) {
+    fail<DataError>("goes on after its end. Join tar files with tar --concatenate, not cat.");
+  }
+  return files;
+}
+
+/// A sample's members need not follow each other. A key that comes with a suffix again, as in
+/// merged shards, starts another sample.
+void number_samples(std::vector<File>& files) {
+  std::unordered_map<std::string_view, std::int64_t> sample_of_key;
+  std::unordered_map<std::string, std::int64_t> sample_of_member;
+  std::int64_t samples = 0;
+  for (File& file : files) {
+    const MemberName name(file.name);
+    std::int64_t& sample = sample_of_key.try_emplace(name.key, -1).first->second;
+    std::int64_t& before =
+        sample_of_member.try_emplace(fmt::format("{}.{}", name.key, name.suffix), -1).first->second;
+    if (sample == before) sample = samples++;
+    file.sample = before = sample;
+    file.suffix = name.suffix;
+  }
+}
+
+void write_index(std::vector<File> files, CacheBuilder& builder) {
+  number_samples(files);
+  std::ranges::sort(files, {}, [](const File& file) { return std::tie(file.suffix, file.sample); });
+  ArrayWriter& members = builder.add("members", DType::int64, {kMemberWords});
+  ArrayWriter& names = builder.add("names", DType::uint8);
+  for (const File& file : files) {
+    const TarIndex::Member member{file.sample, file.offset, file.bytes, names.bytes(),
+                                  std::ssize(file.name)};
+    members.append(&member, sizeof member);
+    names.append(file.name);
+  }
+}
+
+}  // namespace
+
+MemberName::MemberName(std::string_view name)
+    : key(name.substr(0, name.find('.', name.rfind('/') + 1))),
+      suffix(name.substr(std::min(key.size() + 1, name.size()))) {
+  for (char& letter : suffix) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+}
+
+TarIndex::TarIndex(std::string_view archive, const std::filesystem::path& file,
+                   const Setting& source) {
+  const CachedArrays arrays =
+      cached(Identity("tar", 1).add_file(file), source, [&](CacheBuilder& builder) {
+        write_index(at_place(file.native(), [&] { return list_files(archive, builder); }), builder);
+      });
+  members_ = arrays.at("members");
+  names_ = arrays.at("names");
+}
+
+std::span<const TarIndex::Member> TarIndex::members() const {
+  return {static_cast<const Member*>(members_.data()),
+          static_cast<std::size_t>(members_.shape()[0])};
+}
+
+std::string_view TarIndex::name(const Member& member) const {
+  return text_of(names_).substr(member.name_offset, member.name_bytes);
+}
+
+}  // namespace stoker::detail

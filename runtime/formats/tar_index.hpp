@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <stoker/config.hpp>
+#include <stoker/tensor.hpp>
+
+namespace stoker::detail {
+
+/// The name of a member of a WebDataset shard, which the first dot after its last slash divides.
+struct MemberName {
+  explicit MemberName(std::string_view name);
+
+  /// Shared by the members of one sample.
+  std::string_view key;
+  /// In lower case.
+  std::string suffix;
+};
+
+/// Where the members of a tar file lie, found once and kept in the cache. Samples are numbered as
+/// they first appear. Folders, hidden files, clutter and names without a suffix are passed over.
+class TarIndex {
+ public:
+  struct Member {
+    std::int64_t sample;
+    std::int64_t offset;
+    std::int64_t bytes;
+    std::int64_t name_offset;
+    std::int64_t name_bytes;
+  };
+
+  /// `archive` is the content of `file`, unpacked.
+  TarIndex(std::string_view archive, const std::filesystem::path& file, const Setting& source);
+
+  /// By suffix, and then by sample.
+  std::span<const Member> members() const;
+  std::string_view name(const Member& member) const;
+
+ private:
+  Tensor members_;
+  Tensor names_;
+};
+
+}  // namespace stoker::detail
