@@ -10,6 +10,17 @@ namespace stoker::kernels {
 
 inline constexpr std::int64_t kCacheLine = 64;
 
+/// How near a prefetch brings its line. The second level can wait for more lines at once.
+enum class Cache : std::uint8_t { first = 3, second = 2 };
+
+template <Cache Level = Cache::first>
+void prefetch(const void* address) {
+  // Without this, GCC takes a function or loop of prefetches for one without effect, and removes
+  // it.
+  asm volatile("");
+  __builtin_prefetch(address, 0, static_cast<int>(Level));
+}
+
 /// Asks for the runs that a loop will read shortly. The hardware cannot guess the next record of a
 /// shuffled order, and would wait out a whole memory latency for each.
 class Prefetcher {
@@ -46,9 +57,7 @@ class Prefetcher {
     const auto start = reinterpret_cast<std::uintptr_t>(from_[run]);
     const std::uintptr_t end = start + std::min(values_[run] * value_bytes_, kBytesPerRun);
     for (std::uintptr_t line = start & -kCacheLine; line < end; line += kCacheLine) {
-      // Without this, GCC takes a loop of prefetches for one without effect, and removes it.
-      asm volatile("");
-      __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
+      prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
     }
   }
 

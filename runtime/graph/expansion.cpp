@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
-// Nearly every read here misses the caches, so each is asked for one pass before it is needed: a
-// node's offsets while earlier nodes pick, a link when it is picked, a source's table entry when
-// the link is read.
+// Nearly every read here misses the caches, so each is asked for well before it is needed. Nodes
+// pick their links in one pass. A second runs three stages a fixed distance apart: it asks for a
+// link, reads a link and asks for its source's table entry, and numbers a source.
 
 namespace stoker::detail {
 namespace {
 
-/// The links of one round of passes. Their cache lines must last until the next pass reads them.
-constexpr std::int64_t kLinksPerRound = 256;
+/// The links of one round of passes. Enough to make up for starting the stages, and few enough to
+/// stay in the cache.
+constexpr std::int64_t kLinksPerRound = 4096;
 constexpr std::int64_t kNodesAhead = 16;
 /// Room is set aside for up to this many edges a node, and grows if there are more.
 constexpr std::int64_t kUsualPicks = 32;
@@ -42,7 +43,7 @@ std::span<const std::uint32_t> Expansion::expand(std::int64_t first, kernels::Fa
   const kernels::Adjacency graph = graph_;  // A copy that no store can alias stays in registers.
   const std::int64_t with_bans = bans_.empty() ? 0 : bans_.back().target + 1 - first;
   for (std::int64_t i = 0; i < count; ++i) {
-    __builtin_prefetch(graph.offsets + targets[std::min(i + kNodesAhead, count - 1)]);
+    kernels::prefetch(graph.offsets + targets[std::min(i + kNodesAhead, count - 1)]);
     const kernels::Candidates candidates = graph.candidates(targets[i]);
     std::int64_t picked = fanout.picks(candidates.drawable);
     std::int64_t* const picks = links_.reserve(picked, scratch_);
@@ -51,10 +52,7 @@ std::span<const std::uint32_t> Expansion::expand(std::int64_t first, kernels::Fa
     if (i < with_bans) picked = obey_bans(first + i, fanout, draws, {picks, picks + picked});
 
     const std::int64_t first_link = graph.offsets[targets[i]];
-    for (std::int64_t j = 0; j < picked; ++j) {
-      picks[j] += first_link;
-      __builtin_prefetch(graph.links.at(picks[j]));
-    }
+    for (std::int64_t j = 0; j < picked; ++j) picks[j] += first_link;
     degrees[i] = static_cast<std::uint32_t>(picked);
     links_.commit(picked);
     if (links_.size() >= kLinksPerRound) follow_links();
@@ -94,17 +92,21 @@ std::int64_t Expansion::obey_bans(std::int64_t target, kernels::Fanout fanout, k
 }
 
 void Expansion::follow_links() {
-  const std::span<std::int64_t> picks = links_.values();
+  const Ids picks = links_.values();
   const std::int64_t count = links_.size();
   NodeTable::check_size(std::ssize(table_.nodes()) + edges_.size() + count);
   const kernels::Links links = graph_.links;
-  std::int64_t* edge = edges_.reserve(count, scratch_);
-  for (std::int64_t& pick : picks) {
-    *edge++ = links.edge(pick);
-    pick = links.source(pick);
-    table_.prefetch(pick);
-  }
-  table_.add(picks, sources_.reserve(count, scratch_), scratch_);
+  const auto ask_for = [=](std::int64_t i) {
+    if (i < count) kernels::prefetch<kernels::Cache::second>(links.at(picks[i]));
+  };
+  const auto follow = [=, edges = edges_.reserve(count, scratch_)](std::int64_t i) {
+    ask_for(i + NodeTable::kAhead);
+    const std::int64_t link = picks[i];
+    edges[i] = links.edge(link);
+    return links.source(link);
+  };
+  for (std::int64_t i = 0; i < NodeTable::kAhead; ++i) ask_for(i);
+  table_.add(count, follow, sources_.reserve(count, scratch_), scratch_);
   edges_.commit(count);
   sources_.commit(count);
   links_.clear();

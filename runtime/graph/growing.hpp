@@ -15,6 +15,7 @@ class Growing {
  public:
   std::int64_t size() const { return size_; }
   std::span<T> values() const { return room_.first(size_); }
+  T* end() const { return room_.data() + size_; }
 
   /// Where up to `more` values may be written. This may move the earlier ones.
   T* reserve(std::int64_t more, Scratch& scratch) {
@@ -23,7 +24,7 @@ class Growing {
       std::ranges::copy(values(), larger.begin());
       room_ = larger;
     }
-    return room_.data() + size_;
+    return end();
   }
 
   /// Keeps the first `count` of the values written there.

@@ -33,47 +33,56 @@ void NodeTable::start_sample() {
   }
 }
 
-std::uint32_t& NodeTable::find_hashed(std::int64_t node, const std::int64_t* nodes) const {
+std::int64_t NodeTable::home_of(std::int64_t node) const {
+  return static_cast<std::int64_t>(kernels::scramble(node) & (slots_ - 1));
+}
+
+std::uint32_t& NodeTable::find_hashed(std::int64_t node) const {
   for (std::int64_t slot = home_of(node);; slot = (slot + 1) & (slots_ - 1)) {
     std::uint32_t& entry = entries()[slot];
-    if (entry < base_ || nodes[entry - base_] == node) return entry;
+    if (entry < base_ || nodes()[entry - base_] == node) return entry;
   }
 }
 
-void NodeTable::grow(std::int64_t nodes) {
+void NodeTable::make_room(std::int64_t nodes) {
+  if (is_direct() || nodes * kSlotsPerNode <= slots_) return;
   slots_ = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(nodes * kSlotsPerNode));
   if (slots_ * kDirectFactor >= graph_nodes_) slots_ = graph_nodes_;
   memory_ = allocate(slots_ * std::int64_t{sizeof(std::uint32_t)});
   std::fill_n(entries(), slots_, 0);
   std::uint32_t entry = base_;
   for (const std::int64_t node : nodes_.values()) {
-    (is_direct() ? entries()[node] : find_hashed(node, nodes_.values().data())) = entry++;
+    (is_direct() ? entries()[node] : find_hashed(node)) = entry++;
   }
 }
 
-void NodeTable::add(Ids ids, std::uint32_t* numbers, Scratch& scratch) {
-  const std::int64_t most = nodes_.size() + std::ssize(ids);
-  if (!is_direct() && most * kSlotsPerNode > slots_) grow(most);
-  std::int64_t* const nodes = nodes_.reserve(std::ssize(ids), scratch) - nodes_.size();
-  const std::uint32_t base = base_;
-  auto count = static_cast<std::uint32_t>(nodes_.size());
-  // Without a branch, since no processor can predict which nodes are new. An old entry wraps
-  // around to more than any count.
-  const auto number = [&](std::int64_t node, std::uint32_t& entry) {
-    const std::uint32_t found = std::min(entry - base, count);
-    nodes[count] = node;
-    count += found == count ? 1 : 0;
-    entry = base + found;
-    *numbers++ = found;
-  };
-
-  std::uint32_t* const table = entries();
-  if (is_direct()) {
-    for (const std::int64_t node : ids) number(node, table[node]);
-  } else {
-    for (const std::int64_t node : ids) number(node, find_hashed(node, nodes));
+void NodeTable::add_hashed(std::int64_t count, std::uint32_t* numbers) {
+  const std::int64_t* const ids = nodes_.end();
+  for (std::int64_t i = -kAhead; i < count; ++i) {
+    if (i + kAhead < count) {
+      kernels::prefetch<kernels::Cache::second>(entries() + home_of(ids[i + kAhead]));
+    }
+    if (i < 0) continue;
+    std::uint32_t& entry = find_hashed(ids[i]);
+    if (entry < base_) {
+      entry = static_cast<std::uint32_t>(base_ + nodes_.size());
+      *nodes_.end() = ids[i];
+      nodes_.commit(1);
+    }
+    numbers[i] = entry - base_;
   }
-  nodes_.commit(count - nodes_.size());
+}
+
+// A loop of its own, since reads of the table would otherwise wait to learn where this store goes.
+void NodeTable::keep_new(std::int64_t count, const std::uint32_t* numbers) {
+  std::int64_t* const ids = nodes_.end();
+  const std::int64_t known = nodes_.size();
+  std::int64_t kept = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    ids[kept] = ids[i];
+    kept += numbers[i] == known + kept ? 1 : 0;
+  }
+  nodes_.commit(kept);
 }
 
 }  // namespace stoker::detail

@@ -75,7 +75,8 @@ Sampler::Draft Sampler::measure(const Run& run, const Selection& records, Layout
   std::unique_ptr<NodeTable> table = borrow_table();
   table->start_sample();
   const auto seeds = scratch.take<std::uint32_t>(std::ssize(ids));
-  table->add(ids, seeds.data(), scratch);
+  table->add(
+      std::ssize(ids), [ids](std::int64_t i) { return ids[i]; }, seeds.data(), scratch);
   Expansion sample(graph_.adjacency(), *table, scratch);
   if (has_pairs()) sample.leave_out(seeds);
 
