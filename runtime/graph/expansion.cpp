@@ -43,7 +43,9 @@ std::span<const std::uint32_t> Expansion::expand(std::int64_t first, kernels::Fa
   const kernels::Adjacency graph = graph_;  // A copy that no store can alias stays in registers.
   const std::int64_t with_bans = bans_.empty() ? 0 : bans_.back().target + 1 - first;
   for (std::int64_t i = 0; i < count; ++i) {
-    kernels::prefetch(graph.offsets + targets[std::min(i + kNodesAhead, count - 1)]);
+    const std::int64_t* const later = graph.offsets + targets[std::min(i + kNodesAhead, count - 1)];
+    kernels::prefetch(later);
+    kernels::prefetch(later + 1);
     const kernels::Candidates candidates = graph.candidates(targets[i]);
     std::int64_t picked = fanout.picks(candidates.drawable);
     std::int64_t* const picks = links_.reserve(picked, scratch_);
