@@ -10,6 +10,7 @@ target_sources(
   extents.cpp
   follow.cpp
   modes.cpp
+  pack.cpp
   pad.cpp
   padding.cpp
   places.cpp

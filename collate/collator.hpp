@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <optional>
 
+#include <stoker/collate.hpp>
+
 #include "collate/padding.hpp"
 #include "collate/places.hpp"
 #include "collate/transform.hpp"
@@ -46,6 +48,9 @@ class Collator {
   virtual void finish(const Arrangement& /*arrangement*/, const Layout& /*layout*/,
                       std::byte* /*slot*/) const {}
 
+  /// The options, if the mode is `pad` or `concat`, which treat a record's first extent as its
+  /// length.
+  virtual const CollateOptions* sequence_options() const { return nullptr; }
   /// Whether places may cut records or lie in a grid.
   virtual bool places_parts() const { return false; }
   /// Whether it reads the records' values, which therefore cannot be left to a GPU.

@@ -6,17 +6,17 @@ namespace {
 
 class Concat final : public Collator {
  public:
-  Concat(const std::string& name, DType dtype, std::optional<std::int64_t> max_length)
+  Concat(const std::string& name, DType dtype, const CollateOptions& options)
       : name_(name),
         lengths_name_(name + ".lengths"),
         offsets_name_(name + ".offsets"),
         dtype_(dtype),
-        max_length_(max_length) {}
+        options_(options) {}
 
   Arrangement measure(const Gathered& gathered, Layout& layout, Scratch& scratch) const override {
     check_agreement(gathered.rows.shapes, kFree, gathered.selection.ids,
                     "they cannot be joined: only their first dimension may differ.");
-    const Shapes kept = cut(gathered.rows.shapes, kFree, max_length_, scratch);
+    const Shapes kept = cut(gathered.rows.shapes, kFree, options_.max_length, scratch);
     const auto lengths = scratch.take<std::int64_t>(kept.size());
     const auto offsets = scratch.take<std::int64_t>(kept.size() + 1);
     offsets[0] = 0;
@@ -32,7 +32,8 @@ class Concat final : public Collator {
             Places{{.stride = product(row) * size_of(dtype_), .index = offsets.data()}, kept}};
   }
 
-  bool places_parts() const override { return max_length_.has_value(); }
+  const CollateOptions* sequence_options() const override { return &options_; }
+  bool places_parts() const override { return options_.max_length.has_value(); }
 
  private:
   static constexpr FreeAxes kFree{0, 1};
@@ -41,14 +42,14 @@ class Concat final : public Collator {
   std::string lengths_name_;
   std::string offsets_name_;
   DType dtype_;
-  std::optional<std::int64_t> max_length_;
+  CollateOptions options_;
 };
 
 }  // namespace
 
 std::unique_ptr<Collator> make_concat(const std::string& name, DType dtype,
                                       const CollateOptions& options) {
-  return std::make_unique<Concat>(name, dtype, options.max_length);
+  return std::make_unique<Concat>(name, dtype, options);
 }
 
 }  // namespace stoker::detail

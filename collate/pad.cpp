@@ -64,6 +64,9 @@ class Pad final : public Collator {
     }
   }
 
+  const CollateOptions* sequence_options() const override {
+    return axes_.count == 1 ? &options_ : nullptr;
+  }
   bool places_parts() const override { return axes_.count == 2 || options_.max_length; }
 
  private:

@@ -13,6 +13,19 @@ namespace detail {
 struct Lease;
 }
 
+/// What all ranks consume in one optimizer step, which is `loader.accumulate` batches on each.
+/// Dividing a rank's summed loss by one of these weights it exactly.
+struct StepTotals {
+  /// Entries of "index".
+  std::int64_t records = 0;
+  /// Without padding.
+  std::int64_t tokens = 0;
+  /// Tokens that have a next token to predict, which is not masked.
+  std::int64_t labels = 0;
+  /// Whether this batch is the rank's last of the optimizer step.
+  bool ends_accumulation = true;
+};
+
 /// The named tensors of one step. They share ownership of the batch's memory, which the loader
 /// reuses only once the batch and all of them are gone.
 class Batch {
@@ -30,6 +43,8 @@ class Batch {
   std::int64_t epoch() const;
   /// A reproducible seed for the trainer's own draws on this batch.
   std::uint64_t seed() const;
+  /// Every rank works these out by itself. It needs the loader to be alive.
+  StepTotals step() const;
 
  private:
   friend class Batches;

@@ -76,8 +76,8 @@ class Config {
  public:
   /// Relative paths start at the file's folder.
   static Config read(const std::filesystem::path& file);
-  /// Relative paths start at the working directory.
-  static Config parse(std::string_view text);
+  /// Relative paths start at the working directory. `name` stands for the text in messages.
+  static Config parse(std::string_view text, std::string name = "pipeline");
   explicit Config(const nlohmann::json& json);
 
   /// Applies "loader.workers=2": a dotted key, then a JSON value or else a string.

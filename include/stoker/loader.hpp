@@ -15,6 +15,7 @@
 #include <stoker/device.hpp>
 #include <stoker/graph.hpp>
 #include <stoker/registry.hpp>
+#include <stoker/state.hpp>
 #include <stoker/tensor.hpp>
 
 namespace stoker {
@@ -75,7 +76,8 @@ class Loader {
   Loader(Loader&&) = default;
   Loader& operator=(Loader&&) = default;
 
-  /// Moves to the start of an epoch, and gives its batches.
+  /// Moves to the start of an epoch, and gives its batches. After `restore`, earlier epochs are
+  /// empty and the saved one goes on, so that a loop over epochs resumes as it stands.
   Batches epoch(std::int64_t epoch);
   /// From the current position on, across epochs.
   Batches forever();
@@ -83,11 +85,20 @@ class Loader {
   Batches::Iterator begin();
   static std::default_sentinel_t end() { return {}; }
 
-  /// The number of batches in an epoch.
+  /// The number of batches that each rank takes in an epoch. Under a budget and when packing, it
+  /// plans the whole epoch.
   std::int64_t steps(std::int64_t epoch = 0) const;
 
   /// The share of the current epoch that is handed out, from 0 to 1.
   double progress() const;
+
+  /// Counts each batch that is handed out, and none that is only prefetched.
+  State state() const;
+  /// Goes on from a state. Throws a `ConfigError` that names what differs, if the state belongs to
+  /// another sequence of records.
+  void restore(const State& state);
+  /// Moves in front of this rank's batch of any step, counted from 0.
+  void seek(std::int64_t epoch, std::int64_t step);
 
   Device device() const;
   /// The stream on which the trainer uses the batches that it takes from now on.

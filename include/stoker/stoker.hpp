@@ -16,5 +16,6 @@
 #include <stoker/scalar.hpp>
 #include <stoker/shape.hpp>
 #include <stoker/sparse.hpp>
+#include <stoker/state.hpp>
 #include <stoker/tensor.hpp>
 #include <stoker/transfer.hpp>

@@ -14,8 +14,6 @@ using Json = nlohmann::json;
 
 namespace {
 
-constexpr std::string_view kUnnamed = "pipeline";
-
 /// The key that a string stands for, where a setting has a short form: "order": "shuffle" is
 /// {"mode": "shuffle"}. `parent` and `key` lead to the string.
 const char* short_form_of(std::string_view parent, std::string_view key) {
@@ -38,12 +36,12 @@ Json& member(Json& json, std::string_view key, std::string_view assignment) {
 
 Config::Config(Document document) : document_(std::make_shared<Document>(std::move(document))) {}
 
-Config::Config(const Json& json) : Config(Document{json, std::string(kUnnamed), {}}) {}
+Config::Config(const Json& json) : Config(Document{json, "pipeline", {}}) {}
 
 Config Config::read(const std::filesystem::path& file) { return Config(Document::read(file)); }
 
-Config Config::parse(std::string_view text) {
-  return Config(Document::parse(text, std::string(kUnnamed)));
+Config Config::parse(std::string_view text, std::string name) {
+  return Config(Document::parse(text, std::move(name)));
 }
 
 Config& Config::set(std::string_view assignment) {

@@ -2,8 +2,10 @@ target_sources(
   stoker_core PRIVATE
   batch.cpp
   feed.cpp
+  launcher.cpp
   loader.cpp
   ring.cpp
   settings.cpp
   slot_pool.cpp
+  state.cpp
 )

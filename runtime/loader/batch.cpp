@@ -2,7 +2,7 @@
 
 #include "runtime/base/error.hpp"
 #include "runtime/config/suggestion.hpp"
-#include "runtime/loader/lease.hpp"
+#include "runtime/loader/feed.hpp"
 #include "runtime/transfer/layout.hpp"
 
 namespace stoker {
@@ -51,5 +51,11 @@ std::int64_t Batch::size() const { return output_of(*this, *lease_, "index").sha
 std::int64_t Batch::epoch() const { return lease_->step.run.epoch; }
 
 std::uint64_t Batch::seed() const { return lease_->seed; }
+
+StepTotals Batch::step() const {
+  const std::shared_ptr<const detail::Feed> feed = lease_->feed.lock();
+  if (!feed) detail::fail("a step's totals need the loader, which is gone");
+  return feed->totals(lease_->step);
+}
 
 }  // namespace stoker

@@ -15,33 +15,69 @@ std::unique_ptr<Transferer> transferer_to(Device device, const Setting& setting)
 Feed::Feed(const Setting& root, const Options& options)
     : settings_(root["loader"]),
       pipeline_(root, options, settings_.device),
-      schedule_(pipeline_.batcher(), pipeline_.drops_last()),
+      schedule_(pipeline_.batcher(), settings_.sharing(pipeline_.form().drop_last)),
       pool_(std::make_shared<SlotPool>(settings_.max_memory, settings_.device.is_cuda())),
       transferer_(transferer_to(settings_.device, root["loader"]["device"])),
+      totals_(settings_.depth + 2),
       ring_(settings_, schedule_, *pool_, std::bind_front(&Feed::build, this)) {
   if (!schedule_.has_step({})) {
-    root["batch"].fail(R"(an epoch has no steps: it is less than a batch, and "last" is "drop")");
+    root["batch"].fail(fmt::format(
+        R"(an epoch has no steps: it has {} of the {} batches that a step needs. See "last" and "tail".)",
+        Schedule(pipeline_.batcher(), {.drop_last = pipeline_.form().drop_last}).steps(0),
+        settings_.ranks));
   }
 }
 
 Parcel Feed::build(Ticket ticket, const Step& step, Scratch& scratch) {
   const Pipeline::Draft draft = pipeline_.measure(step.run, scratch);
   Parcel parcel{std::make_shared<Lease>(Lease{pool_->borrow(ticket, draft.layout.bytes()), step,
-                                              pipeline_.seed_of(step.run), settings_.device})};
+                                              pipeline_.seed_of(step.run), settings_.device,
+                                              weak_from_this()})};
   Slot& slot = *parcel.lease->slot;
   pipeline_.fill(draft, slot.data(), scratch);
   if (transferer_) parcel.shipment = transferer_->send(slot, draft.layout);
+  try {
+    if (totals_wanted_) totals(step);
+  } catch (const Error&) {
+    // It is another batch's fault, and the trainer gets it if it asks.
+  }
   return parcel;
 }
 
+StepTotals Feed::totals(const Step& step) const {
+  totals_wanted_ = true;
+  const Run run = schedule_.accumulation_of(step);
+  StepTotals totals = *totals_.get(run, [&] { return pipeline_.totals(run); });
+  totals.ends_accumulation = step.next.accumulated == 0;
+  return totals;
+}
+
+const std::map<std::string, std::string>& Feed::fingerprint() {
+  if (fingerprint_.empty()) {
+    for (const auto& [name, key] : pipeline_.fingerprint())
+      fingerprint_[name] = fmt::format("{:016x}", key.bits());
+  }
+  return fingerprint_;
+}
+
+void Feed::resume(Position position) {
+  seek(position);
+  resumes_ = true;
+}
+
+void Feed::start_epoch(std::int64_t epoch) {
+  if (!resumes_ || epoch > position_.epoch) seek({epoch});
+}
+
 void Feed::seek(Position position) {
+  resumes_ = false;
   if (position == position_ && ring_.started()) return;
   position_ = position;
   ring_.start(position);
 }
 
 std::shared_ptr<const Lease> Feed::next() {
-  seek(position_);
+  if (!ring_.started()) ring_.start(position_);
   Parcel parcel = ring_.take();
   try {
     if (parcel.error) std::rethrow_exception(parcel.error);
@@ -52,6 +88,7 @@ std::shared_ptr<const Lease> Feed::next() {
   }
   parcel.lease->slot.hand_over();
   position_ = parcel.lease->step.next;
+  resumes_ = false;
   return std::move(parcel.lease);
 }
 

@@ -11,12 +11,15 @@
 
 namespace stoker::detail {
 
+class Feed;
+
 /// What a `Batch` holds.
 struct Lease {
   SlotPool::Loan slot;
   Step step;
   std::uint64_t seed;
   Device device;
+  std::weak_ptr<const Feed> feed;
   /// The slot's copy, if `device` is a GPU.
   std::shared_ptr<std::byte> on_device{};
 };

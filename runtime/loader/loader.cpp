@@ -15,6 +15,25 @@ void check_epoch(std::int64_t epoch) {
   }
 }
 
+using Hashes = std::map<std::string, std::string>;
+
+void check_fingerprint(const Hashes& saved, const Hashes& own) {
+  if (saved == own) return;
+  const Hashes meanings = {{"records", "the number of records"},
+                           {"selection", "the records that subset and filter leave"},
+                           {"lengths", "the records' lengths"}};
+  Hashes both = saved;
+  both.insert(own.begin(), own.end());
+  std::string differences;
+  for (const auto& [name, hash] : both) {
+    if (saved.contains(name) && own.contains(name) && own.at(name) == hash) continue;
+    differences += (differences.empty() ? "" : ", ") + name;
+    if (meanings.contains(name)) differences += " (" + meanings.at(name) + ")";
+  }
+  detail::fail<ConfigError>(
+      "the state belongs to another pipeline or other data. It differs in: {}", differences);
+}
+
 }  // namespace
 
 Batches::Batches(std::shared_ptr<detail::Feed> feed, std::optional<std::int64_t> epoch)
@@ -36,7 +55,7 @@ Batches::Iterator& Batches::Iterator::operator++() {
 
 Batches Loader::epoch(std::int64_t epoch) {
   check_epoch(epoch);
-  feed_->seek({epoch});
+  feed_->start_epoch(epoch);
   return {feed_, epoch};
 }
 
@@ -50,8 +69,36 @@ std::int64_t Loader::steps(std::int64_t epoch) const {
 }
 
 double Loader::progress() const {
-  const auto [epoch, unit] = feed_->position();
-  return feed_->pipeline().batcher().share_before(epoch, unit);
+  const detail::Position position = feed_->position();
+  return feed_->pipeline().batcher().share_before(position.epoch, position.unit);
+}
+
+State Loader::state() const {
+  const detail::Position position = feed_->position();
+  State state;
+  state.epoch_ = position.epoch;
+  state.position_ = position.unit;
+  state.accumulated_ = position.accumulated;
+  state.fingerprint_ = feed_->fingerprint();
+  if (position.unit == 0) return state;
+  if (const auto mark = feed_->pipeline().batcher().bookmark(position.epoch, position.unit)) {
+    state.hint_ = {mark->window, mark->unit, state.check_of(mark->window, mark->unit)};
+  }
+  return state;
+}
+
+void Loader::restore(const State& state) {
+  check_fingerprint(state.fingerprint_, feed_->fingerprint());
+  check_epoch(state.epoch_);
+  if (state.hint_)
+    feed_->pipeline().batcher().add_bookmark(state.epoch_,
+                                             {state.hint_->window, state.hint_->position});
+  feed_->resume(feed_->schedule().resume({state.epoch_, state.position_, state.accumulated_}));
+}
+
+void Loader::seek(std::int64_t epoch, std::int64_t step) {
+  check_epoch(epoch);
+  feed_->seek(feed_->schedule().position_of(epoch, step));
 }
 
 Device Loader::device() const { return feed_->device(); }

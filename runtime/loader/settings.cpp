@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <tuple>
 
 #include "runtime/base/parallel.hpp"
+#include "runtime/loader/launcher.hpp"
 
 namespace stoker::detail {
 namespace {
@@ -16,6 +18,8 @@ constexpr int kMaxWorkers = 1024;
 constexpr int kMaxPrefetch = 1 << 16;
 /// Each worker needs a slot. Beyond this many, further CPUs help within batches instead.
 constexpr int kMostAutoWorkers = 16;
+constexpr std::int64_t kMaxRanks = 1 << 24;
+constexpr std::int64_t kMaxAccumulate = 1 << 20;
 constexpr double kMaxSeconds = 1e9;
 constexpr double kMaxBytes = 0x1p60;
 
@@ -37,8 +41,38 @@ Device parse_device(const Setting& device) {
     return Device::cuda(index);
   }
   const std::size_t choice = device.choice({"cpu", "cuda", "auto"});
-  const bool gpu = choice == 1 || (choice == 2 && cuda_device_count() > 0);
-  return gpu ? Device::cuda() : Device::cpu();
+  const int gpus = choice == 0 ? 0 : cuda_device_count();
+  if (gpus == 0) return choice == 1 ? Device::cuda() : Device::cpu();
+  // A launcher may show each rank only its own GPU.
+  const std::optional<Launch> launch = Launch::find();
+  return Device::cuda(launch ? static_cast<int>(launch->local_rank % gpus) : 0);
+}
+
+/// This process's rank, and the number of ranks that take different batches.
+std::pair<std::int64_t, std::int64_t> parse_shard(const Setting& shard) {
+  if (shard.is_string() && shard.choice({"env", "none"}) == 1) return {0, 1};
+  const Setting keys = shard.is_string() ? shard.expanded("") : shard;
+  if (!shard.is_string()) shard.allow({"rank", "world_size", "replicas"});
+
+  std::int64_t rank = 0;
+  std::int64_t ranks = 1;
+  if (keys["rank"] || keys["world_size"]) {
+    ranks = keys["world_size"].integer(1, kMaxRanks);
+    rank = keys["rank"].integer(0, ranks - 1);
+  } else if (const std::optional<Launch> launch = Launch::find()) {
+    if (!shard && launch->ranks > 1) {
+      shard.fail(fmt::format(
+          R"(is missing, but {} started {} ranks. Set it to "env" to share the batches out, )"
+          R"(or to "none" to give each rank all of them.)",
+          launch->launcher, launch->ranks));
+    }
+    rank = launch->rank;
+    ranks = launch->ranks;
+  }
+  const std::int64_t replicas = keys["replicas"] ? keys["replicas"].integer(1) : 1;
+  if (ranks % replicas != 0)
+    keys["replicas"].fail(fmt::format("does not divide the {} ranks", ranks));
+  return {rank / replicas, ranks / replicas};
 }
 
 std::int64_t parse_size(const Setting& size) {
@@ -72,7 +106,11 @@ LoaderSettings::LoaderSettings(const Setting& loader)
     : workers(parse_workers(loader["workers"])),
       depth(std::max(4, workers + 2)),
       device(parse_device(loader["device"])) {
-  loader.allow({"workers", "prefetch", "device", "timeout", "max_memory"});
+  loader.allow(
+      {"workers", "prefetch", "device", "timeout", "max_memory", "shard", "accumulate", "tail"});
+  std::tie(rank, ranks) = parse_shard(loader["shard"]);
+  if (const Setting steps = loader["accumulate"]) accumulate = steps.integer(1, kMaxAccumulate);
+  if (const Setting tail = loader["tail"]) drop_tail = tail.choice({"empty", "drop"}) == 1;
   if (const Setting prefetch = loader["prefetch"]) {
     depth = static_cast<int>(prefetch.integer(1, kMaxPrefetch));
   }

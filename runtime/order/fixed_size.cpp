@@ -21,9 +21,8 @@ class FixedSizeBatcher final : public Batcher {
   }
 
   Selection select(const Run& run, Scratch& scratch) const override {
-    const auto ids = scratch.take<std::int64_t>(run.end - run.begin);
-    order_->records(run.epoch, run.begin, ids);
-    return {.ids = ids, .first_position = run.begin};
+    return {.ids = order_->at(run.epoch, run.begin, run.end - run.begin, scratch).ids,
+            .first_position = run.begin};
   }
 
  private:

@@ -15,12 +15,15 @@ class PassOrder final : public Order {
 
   std::int64_t size() const override { return population_.size(); }
 
-  void records(std::int64_t epoch, std::int64_t first, std::span<std::int64_t> ids) const override {
+  Picks at(std::int64_t epoch, std::int64_t first, std::int64_t count,
+           Scratch& scratch) const override {
+    const auto ids = scratch.take<std::int64_t>(count);
     std::iota(ids.begin(), ids.end(), first);
     if (key_) {
       permutations_.get(epoch, [&] { return Permutation(size(), key_->with(epoch)); })->apply(ids);
     }
     population_.resolve(ids);
+    return {ids};
   }
 
  private:
@@ -33,11 +36,7 @@ class PassOrder final : public Order {
 
 }  // namespace
 
-std::unique_ptr<Order> sequential_order(Population population) {
-  return std::make_unique<PassOrder>(std::move(population), std::nullopt);
-}
-
-std::unique_ptr<Order> shuffled_order(Population population, Key key) {
+std::unique_ptr<Order> pass_order(Population population, std::optional<Key> key) {
   return std::make_unique<PassOrder>(std::move(population), key);
 }
 

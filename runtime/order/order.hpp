@@ -2,11 +2,19 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
+#include <optional>
+#include <vector>
 
 #include "runtime/order/population.hpp"
 
 namespace stoker::detail {
+
+/// What stands at consecutive positions of an order.
+struct Picks {
+  Ids ids;
+  /// Which row-sized piece of each record. Empty, unless the order draws pieces.
+  Ids pieces{};
+};
 
 /// Which record stands at each position of each epoch. Immutable and thread-safe.
 class Order {
@@ -15,13 +23,20 @@ class Order {
 
   /// Positions in an epoch.
   virtual std::int64_t size() const = 0;
-  /// Fills `ids` with the records at the positions from `first` on.
-  virtual void records(std::int64_t epoch, std::int64_t first,
-                       std::span<std::int64_t> ids) const = 0;
+  virtual Picks at(std::int64_t epoch, std::int64_t first, std::int64_t count,
+                   Scratch& scratch) const = 0;
 };
 
-std::unique_ptr<Order> sequential_order(Population population);
-/// Each member once, in an order that differs from epoch to epoch.
-std::unique_ptr<Order> shuffled_order(Population population, Key key);
+/// Each member once an epoch. With a key, in an order that differs from epoch to epoch.
+std::unique_ptr<Order> pass_order(Population population, std::optional<Key> key);
+
+/// The running sums of the members' weights, as integers, which lose no small weight beside many
+/// large ones. `weights` has a number for each record.
+std::vector<std::int64_t> running_weights(const Population& population, const Source& weights);
+
+/// `draws` members an epoch, with replacement.
+std::unique_ptr<Order> weighted_order(Population population,
+                                      std::vector<std::int64_t> running_weights, std::int64_t draws,
+                                      Key key);
 
 }  // namespace stoker::detail

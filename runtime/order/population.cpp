@@ -1,6 +1,7 @@
 #include "runtime/order/population.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "kernels/element.hpp"
 #include "runtime/base/error.hpp"
@@ -72,6 +73,9 @@ Population Population::split(std::int64_t records, double from, double to, std::
 }
 
 void Population::resolve(std::span<std::int64_t> members) const {
+  if (kept_) {
+    for (std::int64_t& member : members) member = (*kept_)[member];
+  }
   if (first_ != 0) {
     for (std::int64_t& member : members) member += first_;
   }
@@ -79,6 +83,36 @@ void Population::resolve(std::span<std::int64_t> members) const {
     for (std::int64_t& member : members) member = list_[member];
   }
   if (permutation_) permutation_->apply(members);
+}
+
+void Population::for_each_block(
+    const std::function<void(std::int64_t, Ids, Scratch&)>& visit) const {
+  constexpr std::int64_t kBlock = 4096;
+  Scratch scratch;
+  for (std::int64_t first = 0; first < size_; first += kBlock, scratch.clear()) {
+    const auto ids = scratch.take<std::int64_t>(std::min(kBlock, size_ - first));
+    std::iota(ids.begin(), ids.end(), first);
+    resolve(ids);
+    visit(first, ids, scratch);
+  }
+}
+
+Key Population::fingerprint(Key key) const {
+  key = key.with(size_);
+  // A list is hashed whole; anything else follows from a few numbers, which a sample reveals.
+  constexpr std::int64_t kSamples = 1024;
+  const std::int64_t distance = list_.empty() ? std::max<std::int64_t>(1, size_ / kSamples) : 1;
+  for (std::int64_t member = 0; member < size_; member += distance) {
+    std::int64_t id = member;
+    resolve({&id, 1});
+    key = key.with(id);
+  }
+  return key;
+}
+
+void Population::keep(Bitmap members) {
+  size_ = members.size();
+  kept_ = std::move(members);
 }
 
 }  // namespace stoker::detail

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "runtime/order/bitmap.hpp"
 #include "runtime/order/permutation.hpp"
 #include "runtime/storage/source.hpp"
 
@@ -25,6 +27,13 @@ class Population {
 
   /// Replaces each member's number by its record id.
   void resolve(std::span<std::int64_t> members) const;
+  /// Calls `visit(first member, ids, scratch)` on all members, in order.
+  void for_each_block(const std::function<void(std::int64_t, Ids, Scratch&)>& visit) const;
+  /// A hash of which records the members are.
+  Key fingerprint(Key key) const;
+
+  /// Leaves only these members, and numbers them anew. It works once.
+  void keep(Bitmap members);
 
  private:
   Population(std::int64_t first, std::int64_t size) : first_(first), size_(size) {}
@@ -33,6 +42,7 @@ class Population {
   std::int64_t size_;
   std::vector<std::int64_t> list_;
   std::optional<Permutation> permutation_;
+  std::optional<Bitmap> kept_;
 };
 
 }  // namespace stoker::detail

@@ -1,32 +1,76 @@
 #include "runtime/order/schedule.hpp"
 
-#include <limits>
+#include <algorithm>
 
 #include "runtime/base/error.hpp"
 
 namespace stoker::detail {
+namespace {
 
-std::int64_t Schedule::steps_within(Position position, std::int64_t limit) const {
-  const std::int64_t size = batcher_.units_per_batch();
-  const std::int64_t units = batcher_.units(position.epoch, limit) - position.unit;
-  return (units + (drop_last_ ? 0 : size - 1)) / size;
+/// More than any epoch has, and little enough that a sum of two cannot overflow.
+constexpr std::int64_t kMaxUnits = std::int64_t{1} << 61;
+
+}  // namespace
+
+Schedule::Schedule(const Batcher& batcher, const Sharing& sharing)
+    : batcher_(batcher), sharing_(sharing), batch_units_(batcher.units_per_batch()) {
+  if (batch_units_ > kMaxUnits / sharing.ranks / sharing.accumulate) {
+    fail<ConfigError>("the batches of all ranks in one accumulation are too large");
+  }
+  step_units_ = batch_units_ * sharing.ranks;
 }
 
-bool Schedule::has_step(Position position) const {
-  return steps_within(position, position.unit + batcher_.units_per_batch()) > 0;
+std::int64_t Schedule::dealt(Position position, std::int64_t steps) const {
+  std::int64_t units =
+      batcher_.units(position.epoch, position.unit + steps * step_units_) - position.unit;
+  if (units <= 0) return 0;
+  if (sharing_.drop_last) units -= units % batch_units_;
+  const std::int64_t tail = units % step_units_;
+  return sharing_.drop_tail && tail <= step_units_ - batch_units_ ? units - tail : units;
 }
 
 Step Schedule::step_at(Position position) const {
-  if (!has_step(position)) fail<ConfigError>("epoch {} has no steps", position.epoch);
-  const std::int64_t end =
-      batcher_.units(position.epoch, position.unit + batcher_.units_per_batch());
-  const Position after{position.epoch, end};
-  return {{position.epoch, position.unit, end},
-          has_step(after) ? after : Position{position.epoch + 1}};
+  const auto [epoch, unit, accumulated] = position;
+  const std::int64_t end = unit + dealt(position, 1);
+  if (end == unit) fail<ConfigError>("epoch {} has no steps", epoch);
+  const std::int64_t begin = std::min(end, unit + sharing_.rank * batch_units_);
+  const Position after{epoch, end,
+                       (accumulated + step_units_) % (sharing_.accumulate * step_units_)};
+  return {{epoch, begin, std::min(end, begin + batch_units_)},
+          unit - accumulated,
+          has_step(after) ? after : Position{epoch + 1}};
 }
 
 std::int64_t Schedule::steps(std::int64_t epoch) const {
-  return steps_within({epoch}, std::numeric_limits<std::int64_t>::max());
+  return (dealt({epoch}, kMaxUnits / step_units_) + step_units_ - 1) / step_units_;
+}
+
+Run Schedule::accumulation_of(const Step& step) const {
+  const Position start{step.run.epoch, step.accumulation};
+  return {start.epoch, start.unit, start.unit + dealt(start, sharing_.accumulate)};
+}
+
+Position Schedule::position_of(std::int64_t epoch, std::int64_t step) const {
+  if (step >= 0 && step < kMaxUnits / step_units_) {
+    const Position position{epoch, step * step_units_, step % sharing_.accumulate * step_units_};
+    if (has_step(position)) return position;
+  }
+  fail<ConfigError>("epoch {} has no step {}: it has {}, numbered from 0", epoch, step,
+                    steps(epoch));
+}
+
+Position Schedule::resume(Position position) const {
+  const std::int64_t units = batcher_.units(position.epoch, std::min(position.unit, kMaxUnits));
+  if (units < position.unit) {
+    fail<ConfigError>("the state's position is {}, but epoch {} ends at {}", position.unit,
+                      position.epoch, units);
+  }
+  // An accumulation that does not divide into these steps starts anew.
+  if (position.accumulated % step_units_ != 0 ||
+      position.accumulated >= sharing_.accumulate * step_units_) {
+    position.accumulated = 0;
+  }
+  return has_step(position) ? position : Position{position.epoch + 1};
 }
 
 }  // namespace stoker::detail

@@ -7,38 +7,65 @@
 
 namespace stoker::detail {
 
-/// How far a run has come: the units of an epoch that are consumed.
+/// How far a run has come, which is the same on every rank.
 struct Position {
   auto operator<=>(const Position&) const = default;
 
   std::int64_t epoch = 0;
+  /// The units of the epoch that all ranks have consumed.
   std::int64_t unit = 0;
+  /// How many of those belong to an accumulation that is still open.
+  std::int64_t accumulated = 0;
 };
 
 struct Step {
+  /// This rank's part, which may be empty in an epoch's last step.
   Run run;
+  /// Where the step's accumulation begins.
+  std::int64_t accumulation;
   /// After an epoch's last step, the start of the next epoch.
   Position next;
 };
 
-/// Deals a batcher's units out into steps.
+/// How the ranks share an epoch.
+struct Sharing {
+  std::int64_t rank = 0;
+  std::int64_t ranks = 1;
+  /// Steps in an accumulation.
+  std::int64_t accumulate = 1;
+  /// Whether to leave out a short last batch.
+  bool drop_last = false;
+  /// Whether to leave out a last step in which some rank would get no batch.
+  bool drop_tail = false;
+};
+
+/// Deals a batcher's units out into steps, in each of which the ranks take a batch in turn.
 class Schedule {
  public:
-  /// `drop_last` leaves out a short last batch.
-  Schedule(const Batcher& batcher, bool drop_last) : batcher_(batcher), drop_last_(drop_last) {}
+  Schedule(const Batcher& batcher, const Sharing& sharing);
 
   /// Whether a step starts at `position`, or else its epoch is over.
-  bool has_step(Position position) const;
+  bool has_step(Position position) const { return dealt(position, 1) > 0; }
   /// Throws if there is none.
   Step step_at(Position position) const;
   std::int64_t steps(std::int64_t epoch) const;
 
+  /// The units of all ranks in a step's whole accumulation.
+  Run accumulation_of(const Step& step) const;
+  /// Where a step begins, in an epoch that was run from its start. Throws if there is no such step.
+  Position position_of(std::int64_t epoch, std::int64_t step) const;
+  /// Where to go on from a position that other ranks or another batch size have reached. Throws if
+  /// the epoch is shorter than that.
+  Position resume(Position position) const;
+
  private:
-  /// The steps from `position` on, among the units before `limit`.
-  std::int64_t steps_within(Position position, std::int64_t limit) const;
+  /// The units that the next `steps` steps deal out.
+  std::int64_t dealt(Position position, std::int64_t steps) const;
 
   const Batcher& batcher_;
-  bool drop_last_;
+  Sharing sharing_;
+  std::int64_t batch_units_;
+  std::int64_t step_units_ = 0;
 };
 
 }  // namespace stoker::detail

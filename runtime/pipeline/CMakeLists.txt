@@ -3,7 +3,9 @@ target_sources(
   adapters.cpp
   field.cpp
   field_source.cpp
-  make_order.cpp
+  batch_form.cpp
+  make_population.cpp
+  sequence.cpp
   make_sampler.cpp
   open_features.cpp
   writer.cpp

@@ -50,13 +50,19 @@ Field::Field(std::string name, const Setting& setting, const FieldContext& conte
   const Setting dtype = field["dtype"];
   const auto storage =
       Storage(field["storage"] ? field["storage"].choice({"host", "pinned", "device"}) : 0);
+  const std::optional<PackOptions> packing = context.batch.packing_of(name_, field["collate"]);
+  if (packing && field["index"] && field["index"].string() != "records") {
+    field["index"].fail("only a field of the batch's records can be packed");
+  }
 
   at_place(place_, [&] {
     stored_ = open_field_source(field, context.names);
-    Chain chain(stored_.source, dtype ? std::optional(parse_dtype(dtype)) : std::nullopt);
+    Chain chain(packing ? pieces_of(stored_.source) : stored_.source,
+                dtype ? std::optional(parse_dtype(dtype)) : std::nullopt);
     append_transforms(field["transforms"], context.catalog, chain);
     chain.convert();
-    collator_ = make_collator(field["collate"], context.catalog, lead, chain);
+    collator_ = packing ? make_pack(name_, chain.type().dtype, *packing)
+                        : make_collator(field["collate"], context.catalog, lead, chain);
     const bool gpu_may_write = context.device.is_cuda() && !collator_->reads_values();
     writer_.emplace(std::move(chain).finish(collator_->places_parts()), stored(), storage,
                     gpu_may_write ? std::optional(context.device) : std::nullopt);
@@ -77,10 +83,31 @@ std::unique_ptr<const Collator> Field::make_collator(const Setting& collate, con
   return make_follower(name_, chain.type(), fill, lead->name_, lead->writer_->type().dtype);
 }
 
+std::optional<Lengths> Field::lengths() const {
+  if (stored().type().shape.rank() == 0) return std::nullopt;
+  Lengths lengths{stored_.source, place_};
+  if (const CollateOptions* options = collator_->sequence_options()) {
+    lengths.max_length = options->max_length.value_or(lengths.max_length);
+    lengths.multiple = options->multiple;
+    lengths.fixed = options->length;
+  }
+  return lengths;
+}
+
+Selection Field::keyed(Selection selection) const {
+  selection.key = selection.key.with(name_hash_);
+  return selection;
+}
+
+Rows Field::records(const Selection& selection, Scratch& scratch) const try {
+  return writer_->on_host(keyed(selection), scratch);
+} catch (...) {
+  rethrow(selection);
+}
+
 Field::Draft Field::measure(const Selection& selection, const Arrangement* lead, Layout& layout,
                             Scratch& scratch) const try {
-  Selection own = selection;
-  own.key = selection.key.with(name_hash_);
+  const Selection own = keyed(selection);
   const Rows rows = writer_->find(own, scratch);
   const Arrangement arrangement =
       collator_->measure({writer_->measure(rows, own, scratch), own, lead}, layout, scratch);

@@ -3,9 +3,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "collate/collator.hpp"
 #include "runtime/formats/open_source.hpp"
+#include "runtime/order/lengths.hpp"
+#include "runtime/pipeline/batch_form.hpp"
 #include "runtime/pipeline/catalog.hpp"
 #include "runtime/pipeline/writer.hpp"
 
@@ -16,6 +19,7 @@ struct FieldContext {
   const Catalog& catalog;
   SourceNames names;
   Device device;
+  const BatchForm& batch;
 };
 
 /// One entry of "fields": a source, its transforms and a collator. Its errors name the field, the
@@ -35,6 +39,14 @@ class Field {
   const std::string& name() const { return name_; }
   /// The records as they are stored.
   const Source& stored() const { return *stored_.source; }
+  /// The number of records from each entry of the "path" list.
+  const std::vector<std::int64_t>& parts() const { return stored_.parts; }
+  /// Whether it is padded or joined along its records' first axis.
+  bool is_sequence() const { return collator_->sequence_options() != nullptr; }
+  /// Nothing if the records have no axis.
+  std::optional<Lengths> lengths() const;
+  /// The finished records, in scratch memory.
+  Rows records(const Selection& selection, Scratch& scratch) const;
 
   /// Finds the records, and adds the field's outputs to the layout.
   Draft measure(const Selection& selection, const Arrangement* lead, Layout& layout,
@@ -52,6 +64,7 @@ class Field {
  private:
   std::unique_ptr<const Collator> make_collator(const Setting& collate, const Catalog& catalog,
                                                 const Field* lead, Chain& chain);
+  Selection keyed(Selection selection) const;
   [[noreturn]] void rethrow(const Selection& selection) const;
 
   std::string name_;

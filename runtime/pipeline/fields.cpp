@@ -35,6 +35,8 @@ Fields::Fields(const Setting& setting, std::span<const std::string_view> lists,
     setting.fail(fmt::format("{} fields are over the limit of {}", names.size(), kMaxFields));
   }
   for (const std::string& name : names) check_name(name, setting, outputs);
+  // The other packed fields share outputs of this one.
+  if (context.batch.packed) add(*context.batch.packed, lists, context, 0);
   for (const std::string& name : names) add(name, lists, context, 0);
 }
 
@@ -82,6 +84,44 @@ std::optional<std::int64_t> Fields::count(std::size_t list) const {
                     sizes);
   }
   return count;
+}
+
+std::vector<std::string_view> Fields::names() const {
+  std::vector<std::string_view> names;
+  for (const Entry& each : entries_) names.emplace_back(each.field.name());
+  return names;
+}
+
+const Fields::Entry& Fields::entry(std::string_view name) const {
+  return *std::ranges::find_if(entries_,
+                               [&](const Entry& each) { return each.field.name() == name; });
+}
+
+Lengths Fields::lengths(std::string_view name, const Setting& asker) const {
+  if (!on_records(name))
+    asker.fail(fmt::format("the rows of \"{}\" are not the batch's records", name));
+  const std::optional<Lengths> lengths = (*this)[name].lengths();
+  if (!lengths)
+    asker.fail(fmt::format("the records of \"{}\" are single values, which have no length", name));
+  return *lengths;
+}
+
+std::vector<std::int64_t> Fields::parts(std::size_t count, const Setting& asker) const {
+  const Field* first = nullptr;
+  for (const auto& [field, index, looks_up] : entries_) {
+    if (looks_up || index != 0 || field.parts().size() != count) continue;
+    if (first != nullptr && field.parts() != first->parts()) {
+      fail<DataError>(
+          R"({}: the entries of the "path" lists of "{}" and "{}" differ in their number of records)",
+          asker.place(), first->name(), field.name());
+    }
+    first = &field;
+  }
+  if (first == nullptr) {
+    asker.fail(fmt::format(R"(has {} numbers, but no field's "path" is a list of so many entries)",
+                           count));
+  }
+  return first->parts();
 }
 
 std::span<const Field::Draft> Fields::measure(std::span<const Selection> lists, Layout& layout,

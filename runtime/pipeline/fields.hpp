@@ -26,6 +26,20 @@ class Fields {
   /// Throws if they disagree.
   std::optional<std::int64_t> count(std::size_t list) const;
 
+  /// In the order of their names, but for a packed field, and for those that others look up by.
+  std::vector<std::string_view> names() const;
+  const Field& operator[](std::string_view name) const { return entry(name).field; }
+  /// Whether a field's rows are the batch's records.
+  bool on_records(std::string_view name) const {
+    return !entry(name).looks_up && entry(name).index == 0;
+  }
+
+  // These two throw an error at `asker` if the fields cannot tell.
+
+  Lengths lengths(std::string_view name, const Setting& asker) const;
+  /// The number of records from each of the `count` entries of the "path" lists.
+  std::vector<std::int64_t> parts(std::size_t count, const Setting& asker) const;
+
   /// `lists` holds the selection of each index list.
   std::span<const Field::Draft> measure(std::span<const Selection> lists, Layout& layout,
                                         Scratch& scratch) const;
@@ -40,6 +54,7 @@ class Fields {
     bool looks_up;
   };
 
+  const Entry& entry(std::string_view name) const;
   /// Adds a field after the one that leads it, and returns its place. `depth` counts the leads.
   std::size_t add(const std::string& name, std::span<const std::string_view> lists,
                   const FieldContext& context, int depth);

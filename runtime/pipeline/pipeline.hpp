@@ -9,8 +9,8 @@
 #include <stoker/loader.hpp>
 
 #include "runtime/graph/sampler.hpp"
-#include "runtime/order/batcher.hpp"
 #include "runtime/pipeline/fields.hpp"
+#include "runtime/pipeline/sequence.hpp"
 
 namespace stoker::detail {
 
@@ -28,9 +28,14 @@ class Pipeline {
   /// `device` is where the batches are bound for.
   Pipeline(const Setting& root, const Options& options, Device device);
 
-  const Batcher& batcher() const { return *batcher_; }
-  /// Whether an epoch's short last batch is left out.
-  bool drops_last() const { return drops_last_; }
+  const BatchForm& form() const { return form_; }
+  const Fields& fields() const { return *fields_; }
+  const Sequence& sequence() const { return *sequence_; }
+  const Batcher& batcher() const { return sequence_->batcher(); }
+  Fingerprint fingerprint() const;
+
+  /// The records, tokens and labels in any run, which it finds without building batches.
+  StepTotals totals(const Run& run) const;
   /// For the trainer's own draws on a batch.
   std::uint64_t seed_of(const Run& run) const;
 
@@ -39,12 +44,19 @@ class Pipeline {
   void fill(const Draft& draft, std::byte* slot, Scratch& scratch) const;
 
  private:
+  Selection select(const Run& run, Scratch& scratch) const;
+  void count_tokens(const Selection& selection, StepTotals& totals, Scratch& scratch) const;
+
   std::uint64_t seed_;
+  BatchForm form_;
   std::optional<Fields> fields_;
   /// Null without "neighbors".
   std::unique_ptr<const Sampler> sampler_;
-  std::unique_ptr<const Batcher> batcher_;
-  bool drops_last_ = false;
+  std::optional<Sequence> sequence_;
+  /// Unless the batch packs: the field whose tokens count, if there is one.
+  std::optional<Lengths> counted_;
+  /// If it does: the loss mask, if there is one.
+  const Field* loss_mask_ = nullptr;
 };
 
 }  // namespace stoker::detail

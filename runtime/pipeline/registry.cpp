@@ -22,6 +22,13 @@ detail::CollatorMaker builtin_collator(CollateMode mode) {
   };
 }
 
+/// A batch that packs makes this collator itself, so the catalog is asked only when none does.
+std::unique_ptr<detail::Collator> refuse_pack(const Setting& collate, const std::string& field,
+                                              Chain& /*chain*/) {
+  collate.fail(fmt::format(
+      R"(needs a batch that packs, as in {{"pack": "{}", "length": 1024, "rows": 8}})", field));
+}
+
 }  // namespace
 
 Catalog& Catalog::edit(Registry& registry) {
@@ -38,6 +45,7 @@ Registry::Registry() : catalog_(std::make_shared<Catalog>()) {
                         {"log1p", detail::append_log1p},
                         {"clamp", detail::append_clamp},
                         {"modulo", detail::append_modulo}};
+  catalog.collators["pack"] = refuse_pack;
   for (std::size_t mode = 0; mode < detail::kCollateModes.size(); ++mode) {
     catalog.collators.emplace(detail::kCollateModes[mode], builtin_collator(CollateMode(mode)));
   }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "runtime/base/key.hpp"
@@ -8,6 +10,21 @@
 namespace stoker::detail {
 
 using Ids = std::span<const std::int64_t>;
+
+/// How a packed batch cuts its records and lays them into rows, with a number for each piece.
+struct Packing {
+  /// The tokens of a piece that come from its record: all but a token that ends the record.
+  std::int64_t stored(std::int64_t piece) const {
+    return std::min(length[piece], whole[piece] - begin[piece]);
+  }
+
+  std::int64_t rows;
+  Ids row;
+  Ids begin;
+  Ids length;
+  /// The length of the piece's record.
+  Ids whole;
+};
 
 /// The records of one batch.
 struct Selection {
@@ -25,6 +42,8 @@ struct Selection {
   /// Each record's place in the order; if empty, they follow each other from `first_position`.
   Ids positions{};
   std::int64_t first_position = 0;
+  /// When packing. A record is then selected once for each of its pieces.
+  std::optional<Packing> pieces{};
 };
 
 }  // namespace stoker::detail

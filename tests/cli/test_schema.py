@@ -54,12 +54,16 @@ def test_the_top_level_keys_are_the_parsers(work, ten):
         ("batch.properties.last.enum", "batch.last=unknown"),
         ("neighbors.properties", "neighbors.unknown=1"),
         ("neighbors.properties.layout.enum", 'neighbors={"fanouts": [1], "layout": "unknown"}'),
+        ("bounds.properties", "order.filter.x.unknown=1"),
+        ("shard.properties", "loader.shard.unknown=1"),
+        ("loader.properties.tail.enum", "loader.tail=unknown"),
         ("loader.properties", "loader.unknown=1"),
     ],
 )
 def test_keys_and_values_are_the_parsers(work, ten, path, setting):
     # Only registered sources and collators take "options", and the program has none of those.
-    assert choices(work, ten, setting) == set(definition(path)) - {"options"}
+    # Only a packed field takes "loss_mask".
+    assert choices(work, ten, setting) == set(definition(path)) - {"options", "loss_mask"}
 
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("samples/**/*.json")), ids=lambda f: f.name)

@@ -1,1 +1,1 @@
-target_sources(stoker_tests PRIVATE order_test.cpp)
+target_sources(stoker_tests PRIVATE order_test.cpp sequences_test.cpp)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <stoker/scalar.hpp>
+
+#include "collate/collator.hpp"
+#include "runtime/storage/source.hpp"
+
+namespace stoker::detail {
+
+/// The label of a token that has nothing to predict, as PyTorch's cross entropy takes it.
+inline constexpr std::int64_t kNoLabel = -100;
+
+struct PackOptions {
+  std::int64_t row_length;
+  Scalar fill = 0;
+  /// Where a selection ends a record with a further token, this one. Without it, the field repeats
+  /// the value before.
+  std::optional<Scalar> end_token{};
+  /// A field that is not of integers has none in any case.
+  bool labels = true;
+  /// A packed field that is 0 on the tokens that are no labels.
+  std::optional<std::string> loss_mask{};
+  /// An earlier packed field, whose positions, segments and bounds serve this one too.
+  std::optional<std::string> shares_with{};
+};
+
+/// The pieces that a selection cuts from the records of `source`, which have one axis.
+SourcePtr pieces_of(SourcePtr source);
+
+/// Lays those pieces into rows.
+std::unique_ptr<Collator> make_pack(const std::string& name, DType dtype,
+                                    const PackOptions& options);
+
+/// The labels in a selection's rows. `mask` is the pieces of the loss mask, if there is one.
+std::int64_t count_labels(const Packing& pieces, const std::optional<Rows>& mask);
+
+}  // namespace stoker::detail

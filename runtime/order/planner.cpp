@@ -1,0 +1,36 @@
+#include "runtime/order/planner.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace stoker::detail {
+
+std::span<std::int32_t> sort_descending(std::span<std::int32_t> items,
+                                        std::span<const std::int64_t> keys, Scratch& scratch) {
+  constexpr int kDigitBits = 12;
+  constexpr std::int64_t kLargestDigit = (1 << kDigitBits) - 1;
+  std::span<std::int32_t> spare = scratch.take<std::int32_t>(std::ssize(items));
+  std::array<std::int32_t, kLargestDigit + 1> places;
+  std::int64_t largest = keys.empty() ? 0 : std::ranges::max(keys);
+  for (int shift = 0; largest > 0; shift += kDigitBits, largest >>= kDigitBits) {
+    const std::int64_t top = std::min(largest, kLargestDigit);
+    const auto bucket = [&](std::int32_t item) {
+      return top - (keys[item] >> shift & kLargestDigit);
+    };
+    std::fill_n(places.begin(), top + 1, 0);
+    for (const std::int32_t item : items) ++places[bucket(item)];
+    std::exclusive_scan(places.begin(), places.begin() + top + 1, places.begin(), 0);
+    for (const std::int32_t item : items) spare[places[bucket(item)]++] = item;
+    std::swap(items, spare);
+  }
+  return items;
+}
+
+std::span<std::int32_t> numbered(std::int64_t count, Scratch& scratch) {
+  const auto numbers = scratch.take<std::int32_t>(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+}  // namespace stoker::detail

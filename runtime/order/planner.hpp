@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/order/cutting.hpp"
+#include "runtime/order/lengths.hpp"
+#include "runtime/order/order.hpp"
+
+namespace stoker::detail {
+
+/// A record, or a piece of one, that a plan has put into a unit.
+struct Placed {
+  /// Its position among the window's picks.
+  std::int32_t pick;
+  std::int32_t unit;
+  /// For packing: the piece's tokens [begin, begin + length), and its record's stored length.
+  std::int64_t begin = 0;
+  std::int64_t length = 0;
+  std::int64_t whole = 0;
+};
+
+struct Grouping {
+  /// Those of one unit come in their order within it.
+  std::span<const Placed> placed;
+  std::int32_t units;
+};
+
+/// Groups one window of an order into units, from the records' lengths alone. Thread-safe.
+class Planner {
+ public:
+  virtual ~Planner() = default;
+
+  virtual Grouping group(const Picks& window, Scratch& scratch) const = 0;
+};
+
+/// A unit is a batch of records of like length, at most `max_size` of them, in which no field has
+/// more than `tokens` with its padding.
+std::unique_ptr<Planner> budget_planner(std::vector<Lengths> fields, std::int64_t tokens,
+                                        std::int64_t max_size);
+
+/// A unit is a row. Each piece, from the longest down, goes into the fullest row that has room.
+std::unique_ptr<Planner> packing_planner(Lengths lengths, Cutting cutting);
+
+/// Sorts `items`, which are positions in `keys`, from the largest key down. Equal ones keep their
+/// order. It counts digits, which takes a tenth of the time of comparing.
+std::span<std::int32_t> sort_descending(std::span<std::int32_t> items,
+                                        std::span<const std::int64_t> keys, Scratch& scratch);
+
+/// 0 to `count` - 1.
+std::span<std::int32_t> numbered(std::int64_t count, Scratch& scratch);
+
+}  // namespace stoker::detail
