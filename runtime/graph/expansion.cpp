@@ -68,7 +68,8 @@ std::int64_t Expansion::obey_bans(std::int64_t target, kernels::Fanout fanout, k
                                   std::span<std::int64_t> picks) {
   const std::int64_t node = table_.nodes()[target];
   const kernels::Candidates all = graph_.candidates(node);
-  const auto bans = std::ranges::equal_range(bans_, target, {}, &Ban::target);
+  const std::span bans(std::ranges::lower_bound(bans_, target, {}, &Ban::target),
+                       std::ranges::upper_bound(bans_, target, {}, &Ban::target));
   const auto is_banned = [&](std::int64_t candidate) {
     const std::int64_t source = graph_.links.source(graph_.offsets[node] + candidate);
     return std::ranges::binary_search(bans, source, {}, &Ban::source);
