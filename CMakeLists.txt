@@ -36,6 +36,8 @@ else()
   stoker_add_back_end(stoker ABSENT)
 endif()
 
+add_subdirectory(media)
+
 if(STOKER_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -17,7 +17,7 @@ LAYERS = [
     ["storage"],
     ["formats", "collate", "order", "graph"],
     ["pipeline"],
-    ["loader"],
+    ["loader", "media"],
     ["serve"],
     ["cli", "python"],
 ]

@@ -20,12 +20,17 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// With every component that the program was built with.
+Registry full_registry();
+
 /// CONFIG and each `--set`.
 struct PipelineArguments {
   std::filesystem::path file;
   std::vector<std::string> overrides;
 
-  Loader open() const { return stoker::open(file, {.overrides = overrides}); }
+  Loader open() const {
+    return stoker::open(file, {.overrides = overrides, .registry = full_registry()});
+  }
 };
 
 struct RunArguments {

@@ -28,6 +28,9 @@ struct Catalog {
   static Catalog& edit(Registry& registry);
 
   Formats formats;
+  /// Each is the first on a chain of bytes. Its options are "decode": a name, or an object with
+  /// that "mode".
+  std::map<std::string, TransformMaker> decoders;
   std::map<std::string, TransformMaker> transforms;
   std::map<std::string, CollatorMaker> collators;
 };

@@ -1,5 +1,8 @@
 #include "runtime/pipeline/field.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "collate/follow.hpp"
 #include "runtime/base/error.hpp"
 #include "runtime/pipeline/field_source.hpp"
@@ -10,6 +13,36 @@ namespace stoker::detail {
 namespace {
 
 constexpr std::size_t kMaxTransforms = 64;
+constexpr std::array<std::string_view, 5> kMediaTransforms = {
+    "resize", "center_crop", "random_crop", "random_resized_crop", "horizontal_flip"};
+
+[[noreturn]] void refuse_without_media(const Setting& setting) {
+  setting.fail(
+      "needs the media component. Link stoker::media and call stoker::add_media(options.registry), "
+      "or build the stoker program with ./dev build.");
+}
+
+/// The name that a setting gives by itself or as its "mode", which is one of a map's.
+template <class Map>
+std::string mode_in(const Map& map, const Setting& setting, std::string_view fallback) {
+  const Setting mode = setting.is_object() ? setting["mode"] : setting;
+  const std::vector<std::string_view> names = names_in(map);
+  return std::string(mode || fallback.empty() ? names[mode.choice(names)] : fallback);
+}
+
+void append_decoder(const Setting& decode, const Catalog& catalog, Chain& chain) {
+  if (catalog.decoders.empty()) refuse_without_media(decode);
+  const TransformMaker& append = catalog.decoders.at(mode_in(catalog.decoders, decode, ""));
+  if (chain.type().dtype != DType::uint8 || chain.type().shape.rank() != 1) {
+    decode.fail(fmt::format("needs records of bytes, such as files, but these are {}",
+                            to_string(chain.type())));
+  }
+  append(decode, chain);
+}
+
+std::int64_t hash_of(std::string_view name) {
+  return static_cast<std::int64_t>(Key(0, Purpose::transform).with(name).bits());
+}
 
 void append_transforms(const Setting& list, const Catalog& catalog, Chain& chain) {
   const std::vector<Setting> items = list.items();
@@ -20,29 +53,25 @@ void append_transforms(const Setting& list, const Catalog& catalog, Chain& chain
     if (!item.is_object() || item.keys().size() != 1) {
       item.fail(R"(expected an object with one key, as in {"scale": 0.5})");
     }
-    item.allow(names_in(catalog.transforms));
     const std::string name = item.keys().front();
+    if (!catalog.transforms.contains(name) && std::ranges::count(kMediaTransforms, name) > 0)
+      refuse_without_media(item[name]);
+    item.allow(names_in(catalog.transforms));
     catalog.transforms.at(name)(item[name], chain);
   }
-}
-
-const CollatorMaker& collator_maker(const Setting& collate, const Catalog& catalog) {
-  const Setting mode = collate.is_object() ? collate["mode"] : collate;
-  const std::vector<std::string_view> names = names_in(catalog.collators);
-  return catalog.collators.at(std::string(mode ? names[mode.choice(names)] : "stack"));
 }
 
 }  // namespace
 
 Field::Field(std::string name, const Setting& setting, const FieldContext& context,
              const Field* lead)
-    : name_(std::move(name)),
-      place_(setting.place()),
-      name_hash_(static_cast<std::int64_t>(Key(0, Purpose::transform).with(name_).bits())) {
+    : name_(std::move(name)), place_(setting.place()) {
   const Setting field = setting.expanded("source");
   std::vector<std::string_view> keys(kFieldSourceKeys.begin(), kFieldSourceKeys.end());
-  keys.insert(keys.end(), {"collate", "dtype", "transforms", "index", "storage"});
+  keys.insert(keys.end(),
+              {"collate", "dtype", "transforms", "index", "storage", "decode", "draws_like"});
   field.allow(keys);
+  name_hash_ = hash_of(field["draws_like"] ? field["draws_like"].string() : name_);
   if (lead != nullptr && !is_integer(lead->writer_->type().dtype)) {
     field["index"].fail(fmt::format("the field \"{}\" holds {}, but ids are integers", lead->name_,
                                     to_string(lead->writer_->type().dtype)));
@@ -59,6 +88,7 @@ Field::Field(std::string name, const Setting& setting, const FieldContext& conte
     stored_ = open_field_source(field, context.names);
     Chain chain(packing ? pieces_of(stored_.source) : stored_.source,
                 dtype ? std::optional(parse_dtype(dtype)) : std::nullopt);
+    if (field["decode"]) append_decoder(field["decode"], context.catalog, chain);
     append_transforms(field["transforms"], context.catalog, chain);
     chain.convert();
     collator_ = packing ? make_pack(name_, chain.type().dtype, *packing)
@@ -73,7 +103,8 @@ std::unique_ptr<const Collator> Field::make_collator(const Setting& collate, con
                                                      const Field* lead, Chain& chain) {
   if (lead == nullptr || lead->single_values_) {
     single_values_ = chain.type().shape.rank() == 0;
-    return collator_maker(collate, catalog)(collate, name_, chain);
+    return catalog.collators.at(mode_in(catalog.collators, collate, "stack"))(collate, name_,
+                                                                              chain);
   }
   if (collate && (!collate.is_object() || collate.keys() != std::vector<std::string>{"fill"})) {
     collate.fail(fmt::format(

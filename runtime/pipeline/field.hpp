@@ -69,8 +69,8 @@ class Field {
 
   std::string name_;
   std::string place_;
-  /// The name, hashed once for the keys of all batches.
-  std::int64_t name_hash_;
+  /// The name that keys the draws, its own or that of "draws_like", hashed once for all batches.
+  std::int64_t name_hash_ = 0;
   OpenedSource stored_;
   std::unique_ptr<const Collator> collator_;
   /// Whether each record of the batch is one value, in a place of its own.

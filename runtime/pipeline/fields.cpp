@@ -25,6 +25,16 @@ void check_name(const std::string& name, const Setting& fields,
   }
 }
 
+void check_draws_like(const Setting& like, const Setting& fields) {
+  if (!like) return;
+  const std::vector<std::string> names = fields.keys();
+  const std::vector<std::string_view> choices(names.begin(), names.end());
+  const std::string& name = names[like.choice(choices)];
+  if (fields[name].expanded("source")["draws_like"]) {
+    like.fail(fmt::format(R"("{}" has a "draws_like" itself. Name a field that has none.)", name));
+  }
+}
+
 }  // namespace
 
 Fields::Fields(const Setting& setting, std::span<const std::string_view> lists,
@@ -47,6 +57,7 @@ std::size_t Fields::add(const std::string& name, std::span<const std::string_vie
   if (known != entries_.end()) return known - entries_.begin();
 
   const Setting setting = setting_[name];
+  check_draws_like(setting.expanded("source")["draws_like"], setting_);
   std::size_t index = 0;
   const Field* lead = nullptr;
   if (const Setting chosen = setting.expanded("source")["index"]) {

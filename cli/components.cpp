@@ -1,0 +1,15 @@
+#include <stoker/media.hpp>
+
+#include "cli/commands.hpp"
+
+namespace stoker::cli {
+
+Registry full_registry() {
+  Registry registry;
+#ifdef STOKER_HAS_MEDIA
+  add_media(registry);
+#endif
+  return registry;
+}
+
+}  // namespace stoker::cli

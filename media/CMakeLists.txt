@@ -1,0 +1,21 @@
+# Sets STOKER_HAS_MEDIA, and if it is true, adds the target stoker::media.
+option(STOKER_MEDIA "Build the media component, if its libraries are found" ON)
+if(NOT STOKER_MEDIA)
+  return()
+endif()
+
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(StokerCodecs QUIET IMPORTED_TARGET GLOBAL libjpeg spng libexif sndfile samplerate)
+endif()
+if(NOT StokerCodecs_FOUND)
+  message(NOTICE "Stoker is built without media (images and audio). Run ./dev build, or install "
+                 "pkgconf libjpeg-dev libspng-dev libexif-dev libsndfile1-dev libsamplerate0-dev.")
+  return()
+endif()
+set(STOKER_HAS_MEDIA ON PARENT_SCOPE)
+
+add_library(stoker_media STATIC media.cpp)
+add_library(stoker::media ALIAS stoker_media)
+set_target_properties(stoker_media PROPERTIES EXPORT_NAME media)
+target_link_libraries(stoker_media PUBLIC stoker PRIVATE stoker_internal PkgConfig::StokerCodecs)
