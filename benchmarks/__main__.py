@@ -3,11 +3,15 @@ import json
 import sys
 from dataclasses import asdict
 
-from benchmarks import rounds
+from benchmarks import resume, rounds
 from benchmarks.machine import describe_machine
 from benchmarks.report import describe
 from benchmarks.workload import BenchmarkError
 from benchmarks.workloads import WORKLOADS
+
+# It has no peer, so it is no workload.
+RESUME = "R1"
+NAMES = [*WORKLOADS, RESUME]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -18,7 +22,7 @@ def parse_arguments() -> argparse.Namespace:
         "workloads",
         nargs="*",
         metavar="WORKLOAD",
-        help=f"any of {', '.join(WORKLOADS)}; W1 means all of its shapes (default: all)",
+        help=f"any of {', '.join(NAMES)}; W1 means all of its shapes (default: all)",
     )
     parser.add_argument("--rounds", type=int, default=7, help="default: %(default)s")
     parser.add_argument("--json", action="store_true", help="print one JSON object instead")
@@ -27,11 +31,11 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rounds must be at least 1")
 
     chosen: list[str] = []
-    for wanted in arguments.workloads or WORKLOADS:
-        exact = [name for name in WORKLOADS if wanted.lower() == name.lower()]
-        names = exact or [name for name in WORKLOADS if wanted.lower() == name[:2].lower()]
+    for wanted in arguments.workloads or NAMES:
+        exact = [name for name in NAMES if wanted.lower() == name.lower()]
+        names = exact or [name for name in NAMES if wanted.lower() == name[:2].lower()]
         if not names:
-            parser.error(f"there is no workload {wanted}; choose from {', '.join(WORKLOADS)}")
+            parser.error(f"there is no workload {wanted}; choose from {', '.join(NAMES)}")
         chosen += names
     arguments.workloads = list(dict.fromkeys(chosen))
     return arguments
@@ -43,8 +47,14 @@ def main() -> None:
     if not arguments.json:
         print("\n".join(f"{key:<12}{value}" for key, value in machine.items()), flush=True)
 
-    results = {}
+    results: dict[str, object] = {}
     for name in arguments.workloads:
+        if name == RESUME:
+            cases = list(resume.run(arguments.rounds))
+            results[name] = [asdict(case) for case in cases]
+            if not arguments.json:
+                print("", resume.__doc__, *cases, sep="\n", flush=True)
+            continue
         try:
             workload = WORKLOADS[name]()
             result = rounds.run(workload, arguments.rounds)

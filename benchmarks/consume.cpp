@@ -71,9 +71,10 @@ void answer(double value) {
   std::cout << value << '\n';
 }
 
-void consume(const std::filesystem::path& pipeline) {
+void consume(const std::filesystem::path& pipeline, const char* state) {
   const Clock::time_point start = Clock::now();
   stoker::Loader loader = stoker::open(pipeline);
+  if (state != nullptr) loader.restore(stoker::State::load(state));
   stoker::Batches::Iterator batch = loader.forever().begin();
   answer(seconds_since(start));
 
@@ -94,12 +95,13 @@ void consume(const std::filesystem::path& pipeline) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::cerr << "usage: stoker_consume PIPELINE\n";
+  const bool resumes = argc == 4 && argv[1] == std::string_view("--resume");
+  if (argc != 2 && !resumes) {
+    std::cerr << "usage: stoker_consume [--resume STATE] PIPELINE\n";
     return 2;
   }
   try {
-    consume(argv[1]);
+    consume(argv[argc - 1], resumes ? argv[2] : nullptr);
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

@@ -92,7 +92,7 @@ class Consumer:
         raise BenchmarkError(f"its process ended with status {self._process.wait()}")
 
 
-def memory_of_opening(pipeline: Pipeline) -> Building:
+def memory_of_opening(pipeline: Pipeline, command: Sequence[str] = (str(PROGRAM),)) -> Building:
     """Reads the memory every millisecond, because the kernel's own peak counts mapped files."""
     readings = []
 
@@ -100,7 +100,7 @@ def memory_of_opening(pipeline: Pipeline) -> Building:
         memory = consumer.memory(preloaded=0)
         readings.append(memory.slots + memory.other)
 
-    with closing(Consumer(pipeline, while_opening=read)) as consumer:
+    with closing(Consumer(pipeline, command, while_opening=read)) as consumer:
         read(consumer)
     return Building(peak=max(readings), final=readings[-1])
 

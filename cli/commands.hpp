@@ -28,9 +28,8 @@ struct PipelineArguments {
   std::filesystem::path file;
   std::vector<std::string> overrides;
 
-  Loader open() const {
-    return stoker::open(file, {.overrides = overrides, .registry = full_registry()});
-  }
+  Options options() const { return {.overrides = overrides, .registry = full_registry()}; }
+  Loader open() const { return stoker::open(file, options()); }
 };
 
 struct RunArguments {
@@ -42,6 +41,14 @@ struct RunArguments {
 struct DumpArguments {
   std::filesystem::path out;
   std::int64_t epoch = 0;
+  std::int64_t start = 0;
+  std::optional<std::int64_t> steps;
+  std::optional<std::filesystem::path> resume;
+  std::optional<std::filesystem::path> save_state;
+};
+
+struct PlanArguments {
+  std::int64_t epoch = 0;
   std::optional<std::int64_t> steps;
 };
 
@@ -50,6 +57,9 @@ Report run(const PipelineArguments& pipeline, const RunArguments& arguments);
 
 /// Writes the batches of one epoch as numbered npz files, in place of an earlier dump's.
 Report dump(const PipelineArguments& pipeline, const DumpArguments& arguments);
+
+/// Builds an epoch's batches for all ranks, and reports what they are like.
+Report plan(const PipelineArguments& pipeline, const PlanArguments& arguments);
 
 /// The JSON Schema of pipelines.
 std::string_view schema();

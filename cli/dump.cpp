@@ -65,19 +65,24 @@ std::map<std::string, Tensor> on_host(const Batch& batch) {
 
 Report dump(const PipelineArguments& pipeline, const DumpArguments& arguments) {
   Loader loader = pipeline.open();
-  const Batches epoch = loader.epoch(arguments.epoch);
+  if (arguments.resume) {
+    loader.restore(State::load(*arguments.resume));
+  } else {
+    loader.seek(arguments.epoch, arguments.start);
+  }
   const std::int64_t removed = prepare(arguments.out);
 
   std::int64_t records = 0;
   std::int64_t batches = 0;
   if (arguments.steps != 0) {
-    for (const Batch& batch : epoch) {
+    for (const Batch& batch : loader) {
       detail::write_npz(arguments.out / fmt::format("{:0{}}.npz", batches, kDigits),
                         on_host(batch));
       records += batch.size();
       if (++batches == arguments.steps) break;
     }
   }
+  if (arguments.save_state) loader.state().save(*arguments.save_state);
 
   const std::string out = arguments.out;
   return {

@@ -71,6 +71,7 @@ std::pair<CLI::App&, Arguments&> add_command(CLI::App& app, const std::string& n
   command.callback([call, action] {
     const Report report = action(call->pipeline, call->arguments);
     print(call->json ? report.json() : report.text);
+    if (!report.problem.empty()) throw DataError(report.problem);
   });
   return {command, call->arguments};
 }
@@ -92,7 +93,21 @@ void add_dump(CLI::App& app) {
       ->type_name("DIR")
       ->required();
   add_count(command, "--epoch", arguments.epoch, 0, "The epoch to write (default 0)");
+  add_count(command, "--start", arguments.start, 0, "The step to start at (default 0)");
   add_count(command, "--steps", arguments.steps, 0, "Stop after N batches");
+  command.add_option("--resume", arguments.resume, "Start where this state is")
+      ->type_name("FILE")
+      ->excludes("--epoch")
+      ->excludes("--start");
+  command.add_option("--save-state", arguments.save_state, "Write the state at the end")
+      ->type_name("FILE");
+}
+
+void add_plan(CLI::App& app) {
+  auto [command, arguments] = add_command(
+      app, "plan", plan, "Check an epoch, and show its shapes, steps, padding and memory");
+  add_count(command, "--epoch", arguments.epoch, 0, "The epoch to check (default 0)");
+  add_count(command, "--steps", arguments.steps, 0, "Build only the batches of the first N steps");
 }
 
 void add_schema(CLI::App& app) {
@@ -108,6 +123,7 @@ void execute(int argc, char** argv) {
   app.require_subcommand(0, 1);
   add_run(app);
   add_dump(app);
+  add_plan(app);
   add_schema(app);
   try {
     app.parse(argc, argv);

@@ -10,7 +10,15 @@ std::string Report::json() const {
   using Json = nlohmann::ordered_json;
   Json object = Json::object();
   for (const auto& [key, value] : facts) {
-    object[std::string(key)] = std::visit([](const auto& held) { return Json(held); }, value);
+    object[std::string(key)] = std::visit(
+        []<class T>(const T& held) {
+          if constexpr (std::is_same_v<T, Nested>) {
+            return Json::parse(held.json);
+          } else {
+            return Json(held);
+          }
+        },
+        value);
   }
   // A path need not be UTF-8.
   return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';

@@ -11,10 +11,16 @@ namespace stoker::cli {
 
 /// What a command found, for a person and for a program.
 struct Report {
-  using Value = std::variant<std::int64_t, double, std::string>;
+  /// A list or an object, as JSON text.
+  struct Nested {
+    std::string json;
+  };
+  using Value = std::variant<std::int64_t, double, std::string, Nested>;
 
   std::string text;
   std::vector<std::pair<std::string_view, Value>> facts;
+  /// If not empty, the command fails with this once the report is printed.
+  std::string problem{};
 
   /// The facts as one JSON object, on one line.
   std::string json() const;

@@ -31,6 +31,14 @@ set_tests_properties(
   Sample.graphsage.cora PROPERTIES PASS_REGULAR_EXPRESSION "of 5 seeds: (7[89]|[89][0-9])\\."
                                    FAIL_REGULAR_EXPRESSION Sanitizer SKIP_RETURN_CODE 77 TIMEOUT 300)
 
+# tests/cli/test_ranks.py runs this one under mpirun.
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX QUIET)
+if(MPI_FOUND)
+  stoker_add_sample(data_parallel)
+  target_link_libraries(data_parallel PRIVATE MPI::MPI_CXX)
+endif()
+
 if(STOKER_CUDA)
   stoker_add_sample(cuda_stream)
   stoker_test_sample(cuda_stream "epoch 2: sum 204799680000 on cuda:[0-9]+, as on the host")

@@ -15,18 +15,11 @@ std::unique_ptr<Transferer> transferer_to(Device device, const Setting& setting)
 Feed::Feed(const Setting& root, const Options& options)
     : settings_(root["loader"]),
       pipeline_(root, options, settings_.device),
-      schedule_(pipeline_.batcher(), settings_.sharing(pipeline_.form().drop_last)),
+      schedule_(settings_.schedule(pipeline_.batcher(), pipeline_.form().drop_last, root["batch"])),
       pool_(std::make_shared<SlotPool>(settings_.max_memory, settings_.device.is_cuda())),
       transferer_(transferer_to(settings_.device, root["loader"]["device"])),
       totals_(settings_.depth + 2),
-      ring_(settings_, schedule_, *pool_, std::bind_front(&Feed::build, this)) {
-  if (!schedule_.has_step({})) {
-    root["batch"].fail(fmt::format(
-        R"(an epoch has no steps: it has {} of the {} batches that a step needs. See "last" and "tail".)",
-        Schedule(pipeline_.batcher(), {.drop_last = pipeline_.form().drop_last}).steps(0),
-        settings_.ranks));
-  }
-}
+      ring_(settings_, schedule_, *pool_, std::bind_front(&Feed::build, this)) {}
 
 Parcel Feed::build(Ticket ticket, const Step& step, Scratch& scratch) {
   const Pipeline::Draft draft = pipeline_.measure(step.run, scratch);

@@ -109,10 +109,8 @@ void Loader::set_stream(Stream stream) {
 }
 
 Loader open(Config config, const Options& options) {
-  for (const std::string& assignment : options.overrides) config.set(assignment);
-  const Setting root = config.root();
-  root.allow({"$schema", "seed", "fields", "order", "batch", "neighbors", "loader"});
-  return Loader(std::make_shared<detail::Feed>(root, options));
+  return Loader(
+      std::make_shared<detail::Feed>(detail::root_of(std::move(config), options), options));
 }
 
 Loader open(const std::filesystem::path& file, const Options& options) {

@@ -122,4 +122,22 @@ LoaderSettings::LoaderSettings(const Setting& loader)
   if (const Setting size = loader["max_memory"]) max_memory = parse_size(size);
 }
 
+Schedule LoaderSettings::schedule(const Batcher& batcher, bool drop_last,
+                                  const Setting& batch) const {
+  Schedule schedule(batcher, {rank, ranks, accumulate, drop_last, drop_tail.value_or(drop_last)});
+  if (!schedule.has_step({})) {
+    batch.fail(fmt::format(
+        R"(an epoch has no steps: it has {} of the {} batches that a step needs. See "last" and "tail".)",
+        Schedule(batcher, {.drop_last = drop_last}).steps(0), ranks));
+  }
+  return schedule;
+}
+
+Setting root_of(Config config, const Options& options) {
+  for (const std::string& assignment : options.overrides) config.set(assignment);
+  Setting root = config.root();
+  root.allow({"$schema", "seed", "fields", "order", "batch", "neighbors", "loader"});
+  return root;
+}
+
 }  // namespace stoker::detail

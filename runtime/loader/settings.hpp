@@ -4,21 +4,22 @@
 #include <cstdint>
 #include <optional>
 
-#include <stoker/config.hpp>
-#include <stoker/device.hpp>
+#include <stoker/loader.hpp>
 
 #include "runtime/order/schedule.hpp"
 
 namespace stoker::detail {
 
+/// A pipeline's top level, with the overrides applied and its keys checked.
+Setting root_of(Config config, const Options& options);
+
 /// The "loader" object: how batches are made, never what they contain.
 struct LoaderSettings {
   explicit LoaderSettings(const Setting& loader);
 
-  /// `drop_last` is the batch's rule, which is also the default for the tail.
-  Sharing sharing(bool drop_last) const {
-    return {rank, ranks, accumulate, drop_last, drop_tail.value_or(drop_last)};
-  }
+  /// This rank's steps. `drop_last` is the rule of `batch`, and the default for the tail. Throws if
+  /// the first epoch has no steps.
+  Schedule schedule(const Batcher& batcher, bool drop_last, const Setting& batch) const;
 
   int workers;
   /// Batches that may be ready or in the making at once.

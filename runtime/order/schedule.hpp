@@ -50,6 +50,8 @@ class Schedule {
   Step step_at(Position position) const;
   std::int64_t steps(std::int64_t epoch) const;
 
+  /// The units that the next `steps` steps deal out.
+  std::int64_t dealt(Position position, std::int64_t steps) const;
   /// The units of all ranks in a step's whole accumulation.
   Run accumulation_of(const Step& step) const;
   /// Where a step begins, in an epoch that was run from its start. Throws if there is no such step.
@@ -59,9 +61,6 @@ class Schedule {
   Position resume(Position position) const;
 
  private:
-  /// The units that the next `steps` steps deal out.
-  std::int64_t dealt(Position position, std::int64_t steps) const;
-
   const Batcher& batcher_;
   Sharing sharing_;
   std::int64_t batch_units_;

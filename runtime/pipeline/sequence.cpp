@@ -87,7 +87,7 @@ std::unique_ptr<Order> Sequence::make_order(const Setting& order, const BatchFor
   if (mode == Mode::mix) {
     std::vector<MixPart> parts = make_parts(order, fields, names);
     std::int64_t members = 0;
-    for (const MixPart& part : parts) members += part.population.size();
+    for (const MixPart& part : parts) members += part_sizes_.emplace_back(part.population.size());
     const std::int64_t draws = count_draws(members);
     std::optional<MixTokens> tokens;
     if (!planned_.empty()) tokens = {planned_.front(), form.cutting};

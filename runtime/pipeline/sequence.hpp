@@ -32,6 +32,11 @@ class Sequence {
   /// It leaves out the size of a batch, which does not change the units.
   Fingerprint fingerprint() const;
 
+  /// The fields by whose lengths batches are planned.
+  const std::vector<Lengths>& planned_by() const { return planned_; }
+
+  /// In a mix, the records that each part draws from.
+  const std::vector<std::int64_t>& part_sizes() const { return part_sizes_; }
   bool is_mix() const { return !part_ends_.empty(); }
   /// In a mix, the entry of the "path" list that a record comes from.
   std::int64_t part_of(std::int64_t id) const {
@@ -53,8 +58,8 @@ class Sequence {
 
   std::int64_t records_;
   std::uint64_t seed_;
-  /// The fields by whose lengths batches are planned.
   std::vector<Lengths> planned_;
+  std::vector<std::int64_t> part_sizes_;
   std::vector<std::int64_t> part_ends_;
   bool sequential_ = false;
   Fingerprint hashes_;

@@ -84,3 +84,29 @@ def rng():
 def ten(work):
     """A pipeline of ten float32 records [3], in batches of 4."""
     return work.pipeline({"x": work.save("x", np.arange(30, dtype="float32").reshape(10, 3))})
+
+
+KINDS = {
+    "fixed": {},
+    "budget": {"batch": {"tokens": 48, "by": "x", "window": 20}},
+    "pack": {"batch": {"pack": "x", "length": 16, "rows": 3, "window": 20, "eos": 999}},
+    "weighted": {"order": {"mode": "weighted", "weights": "lengths.npy"}},
+    "mix": {
+        "batch": {"pack": "x", "length": 16, "rows": 3, "window": 20},
+        "order": {"mode": "mix", "weights": [1, 2]},
+    },
+    "neighbors": {"neighbors": {"edges": "edges.npy", "nodes": 50, "fanouts": [2, 1]}},
+}
+
+
+@pytest.fixture(params=KINDS)
+def kind(work, request):
+    """A pipeline of each kind, over 50 sequences in two files. Stored states rely on this data."""
+    lengths = np.arange(50) ** 2 % 19
+    parts = np.split(np.arange(1, lengths.sum() + 1), [lengths[:40].sum()])
+    paths = [work.save(f"part{i}", part) for i, part in enumerate(parts)]
+    work.save("edges", np.arange(400).reshape(2, 200) ** 2 // 7 % 50)
+    keys = KINDS[request.param]
+    source = {"path": paths, "lengths": work.save("lengths", lengths)}
+    collate = "pack" if "pack" in keys.get("batch", {}) else "pad"
+    return work.pipeline({"x": {"source": source, "collate": collate}}, seed=7, **keys)
