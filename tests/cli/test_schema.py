@@ -68,7 +68,7 @@ def test_keys_and_values_are_the_parsers(work, ten, path, setting):
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("samples/**/*.json")), ids=lambda f: f.name)
 def test_the_samples_are_valid(file):
-    VALIDATOR.validate(json.loads(file.read_text()))
+    VALIDATOR.validate(json.loads(re.sub(r"(?m)^ *//.*", "", file.read_text())))
 
 
 @pytest.mark.parametrize(
