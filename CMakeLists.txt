@@ -49,3 +49,6 @@ endif()
 if(STOKER_BUILD_SAMPLES)
   add_subdirectory(samples)
 endif()
+
+include(cmake/Unity.cmake)
+stoker_unite_folders(stoker_core stoker_media stoker_program stoker_tests stoker_gpu_tests)

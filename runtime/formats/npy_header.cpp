@@ -9,10 +9,10 @@ namespace {
 
 using Kind = PythonLiteral::Kind;
 
-constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
 constexpr std::size_t kVersionBytes = 2;
 /// Room for thousands of members. Parsed, a header takes many times its size.
-constexpr std::size_t kMaxHeaderBytes = std::size_t{1} << 20;
+constexpr std::size_t kMaxNpyHeaderBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxNameBytes = 1024;
 constexpr std::int64_t kDataAlignment = 64;
 
@@ -21,7 +21,7 @@ void require(bool condition, std::string_view fault) {
 }
 
 void check_magic(std::string_view file) {
-  if (file.starts_with(kMagic) || kMagic.starts_with(file)) return;
+  if (file.starts_with(kNpyMagic) || kNpyMagic.starts_with(file)) return;
   std::string_view guess;
   if (file.starts_with("PK")) guess = R"(, but a zip archive. Set "format" to "npz".)";
   if (file.starts_with("\x80")) guess = ", but perhaps a pickle. Write it with numpy.save.";
@@ -32,7 +32,7 @@ void check_magic(std::string_view file) {
 
 /// The header's text in UTF-8, and the position of its end.
 std::pair<std::string, std::size_t> header_text(std::string_view file) {
-  std::size_t position = kMagic.size();
+  std::size_t position = kNpyMagic.size();
   const auto take = [&](std::size_t bytes) {
     if (file.size() < position + bytes) fail<DataError>("is truncated within its header");
     return file.substr(std::exchange(position, position + bytes), bytes);
@@ -46,8 +46,8 @@ std::pair<std::string, std::size_t> header_text(std::string_view file) {
     length |= std::size_t{byte} << std::exchange(shift, shift + 8);
   }
   const std::string_view text = take(length);
-  if (length > kMaxHeaderBytes) {
-    fail<DataError>("its header of {} bytes is over the limit of {}", length, kMaxHeaderBytes);
+  if (length > kMaxNpyHeaderBytes) {
+    fail<DataError>("its header of {} bytes is over the limit of {}", length, kMaxNpyHeaderBytes);
   }
   if (version == 3) return {std::string(text), position};
   std::string from_latin1;
@@ -110,7 +110,7 @@ void check_data(const NpyHeader& header, std::string_view data) {
     fail<DataError>("is truncated: the shape {} takes {} bytes, but only {} follow the header",
                     to_string(header.shape), needed, data.size());
   }
-  if (data.substr(needed).starts_with(kMagic)) {
+  if (data.substr(needed).starts_with(kNpyMagic)) {
     fail<DataError>("holds several arrays, one after another. Save each to a file of its own.");
   }
 }
@@ -147,13 +147,13 @@ std::string npy_header(DType dtype, const Shape& shape) {
   std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                  npy_type_code(dtype), list.substr(1, list.size() - 2),
                                  shape.rank() == 1 ? "," : "");
-  constexpr std::int64_t kPrefixBytes = kMagic.size() + kVersionBytes + 2;
+  constexpr std::int64_t kPrefixBytes = kNpyMagic.size() + kVersionBytes + 2;
   const std::int64_t length =
       round_up(kPrefixBytes + std::ssize(text) + 1, kDataAlignment) - kPrefixBytes;
   text.resize(length - 1, ' ');
   const std::string version_and_length = {1, 0, static_cast<char>(length & 0xff),
                                           static_cast<char>(length >> 8)};
-  return std::string(kMagic) + version_and_length + text + '\n';
+  return std::string(kNpyMagic) + version_and_length + text + '\n';
 }
 
 }  // namespace stoker::detail

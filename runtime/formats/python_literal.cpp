@@ -10,7 +10,7 @@ namespace {
 
 using Kind = PythonLiteral::Kind;
 
-constexpr int kMaxDepth = 32;
+constexpr int kMaxNesting = 32;
 
 class Parser {
  public:
@@ -25,7 +25,7 @@ class Parser {
 
  private:
   PythonLiteral value(int depth) {
-    if (depth > kMaxDepth) expected("fewer nested brackets");
+    if (depth > kMaxNesting) expected("fewer nested brackets");
     if (take("(")) return sequence(Kind::tuple, ")", depth);
     if (take("[")) return sequence(Kind::list, "]", depth);
     if (take("{")) return sequence(Kind::dict, "}", depth);

@@ -20,7 +20,7 @@ constexpr std::size_t kLengthBytes = 8;
 /// The format's own limit.
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
 /// In the order of `DType`.
-constexpr std::array<std::string_view, 13> kTypes = {
+constexpr std::array<std::string_view, 13> kTypeNames = {
     "BOOL", "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64"};
 
 std::vector<std::int64_t> counts(const Json& entry, const char* key) {
@@ -40,15 +40,16 @@ StoredTensor parse_entry(const std::string& name, const Json& entry, std::int64_
   const auto type = entry.find("dtype");
   if (type == entry.end() || !type->is_string()) fail<DataError>("has no \"dtype\"");
   const std::vector<std::int64_t> range = counts(entry, "data_offsets");
-  if (range.size() != 2 || range[0] > range[1]) fail<DataError>("its \"data_offsets\" are no range");
+  if (range.size() != 2 || range[0] > range[1])
+    fail<DataError>("its \"data_offsets\" are no range");
   if (range[1] > data_bytes) {
     fail<DataError>("ends at byte {}, but only {} follow the header. The file is truncated.",
                     range[1], data_bytes);
   }
   StoredTensor tensor{name, type->get<std::string>(), std::nullopt, Shape(counts(entry, "shape")),
                       data_offset + range[0]};
-  if (const auto* found = std::ranges::find(kTypes, tensor.type); found != kTypes.end()) {
-    tensor.dtype = static_cast<DType>(found - kTypes.begin());
+  if (const auto* found = std::ranges::find(kTypeNames, tensor.type); found != kTypeNames.end()) {
+    tensor.dtype = static_cast<DType>(found - kTypeNames.begin());
     if (bytes_of(tensor.shape, *tensor.dtype) != range[1] - range[0]) {
       fail<DataError>("{} {} does not take the {} bytes that it has", tensor.type,
                       to_string(tensor.shape), range[1] - range[0]);
@@ -64,8 +65,9 @@ std::vector<StoredTensor> tensors_in(const Tensor& bytes, const std::string& fil
 SourcePtr tensor_source(const Tensor& bytes, const StoredTensor& tensor, const std::string& file) {
   const std::string name = fmt::format("{}[{}]", file, tensor.name);
   if (!tensor.dtype) {
-    fail<DataError>("{}: holds {} values. Convert them to bool, integers or floats of 16 to 64 bits.",
-                    name, tensor.type.substr(0, 40));
+    fail<DataError>(
+        "{}: holds {} values. Convert them to bool, integers or floats of 16 to 64 bits.", name,
+        tensor.type.substr(0, 40));
   }
   return array_source(bytes.alias(tensor.offset, tensor.shape, *tensor.dtype), name);
 }

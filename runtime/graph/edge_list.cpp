@@ -12,7 +12,7 @@
 namespace stoker::detail {
 namespace {
 
-constexpr std::int64_t kBlock = 1024;
+constexpr std::int64_t kEdgesAtOnce = 1024;
 
 void check_integers(const Tensor& ids) {
   if (!is_integer(ids.dtype())) {
@@ -70,10 +70,10 @@ std::int64_t IdColumn::check(std::optional<std::int64_t> nodes, std::string_view
   std::mutex mutex;
   std::int64_t largest = -1;
   parallel_for(count_, Executor::kTaskValues, [&](std::int64_t begin, std::int64_t end) {
-    std::array<std::int64_t, kBlock> ids;
+    std::array<std::int64_t, kEdgesAtOnce> ids;
     std::int64_t own = -1;
-    for (std::int64_t first = begin; first < end; first += kBlock) {
-      const std::int64_t count = std::min(kBlock, end - first);
+    for (std::int64_t first = begin; first < end; first += kEdgesAtOnce) {
+      const std::int64_t count = std::min(kEdgesAtOnce, end - first);
       read(first, std::span(ids).first(count));
       for (std::int64_t i = 0; i < count; ++i) {
         if (static_cast<std::uint64_t>(ids[i]) >= bound) refuse(ids[i], first + i, nodes, item);
