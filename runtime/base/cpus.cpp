@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <string>
 #include <thread>
 
+#include "runtime/base/cgroups.hpp"
 #include "runtime/base/parallel.hpp"
 
 namespace stoker::detail {
@@ -32,15 +32,9 @@ int cgroup_cpus(int cpus) {
   std::ifstream v1_period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
   cpus = within_quota(cpus, v1_quota, v1_period);
 
-  std::ifstream membership("/proc/self/cgroup");
-  for (std::string line; std::getline(membership, line);) {
-    if (!line.starts_with("0::")) continue;
-    fs::path group = "/sys/fs/cgroup";
-    for (const fs::path& level : fs::path(line.substr(3))) {
-      group /= level.relative_path();
-      std::ifstream limit(group / "cpu.max");
-      cpus = within_quota(cpus, limit, limit);
-    }
+  for (const fs::path& group : cgroup_folders()) {
+    std::ifstream limit(group / "cpu.max");
+    cpus = within_quota(cpus, limit, limit);
   }
   return cpus;
 }

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "runtime/base/error.hpp"
 #include "runtime/base/parallel.hpp"
 #include "runtime/order/memo.hpp"
 
@@ -92,6 +93,9 @@ class WindowedBatcher final : public Batcher {
     for (std::int64_t unit = run.begin; unit < run.end;) {
       const Bookmark mark = locate(run.epoch, unit);
       const std::shared_ptr<const Plan> plan = plan_of(run.epoch, mark.window);
+      if (unit >= mark.unit + plan->units()) {
+        fail<DataError>("the records' lengths have changed since the restored state was saved");
+      }
       for (; unit < std::min(run.end, mark.unit + plan->units()); ++unit) {
         const std::int64_t* const start = &plan->starts[unit - mark.unit];
         entries.insert(entries.end(), plan->entries.begin() + start[0],

@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "runtime/base/cgroups.hpp"
+
 namespace stoker::detail {
 namespace {
 
@@ -35,15 +37,8 @@ std::int64_t free_memory() {
   std::int64_t bytes = kib ? *kib * 1024 : std::numeric_limits<std::int64_t>::max();
   bytes = within_limit(bytes, "/sys/fs/cgroup/memory/memory.limit_in_bytes", "total_rss");
 
-  std::ifstream membership("/proc/self/cgroup");
-  for (std::string line; std::getline(membership, line);) {
-    if (!line.starts_with("0::")) continue;
-    fs::path group = "/sys/fs/cgroup";
-    for (const fs::path& level : fs::path(line.substr(3))) {
-      group /= level.relative_path();
-      bytes = within_limit(bytes, group / "memory.max", "anon");
-    }
-  }
+  for (const fs::path& group : cgroup_folders())
+    bytes = within_limit(bytes, group / "memory.max", "anon");
   return bytes;
 }
 

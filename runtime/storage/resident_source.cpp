@@ -4,10 +4,11 @@
 #include <numeric>
 #include <vector>
 
-#include <stoker/transfer.hpp>
+#include <stoker/features.hpp>
 
 #include "runtime/base/error.hpp"
 #include "runtime/device/pin.hpp"
+#include "runtime/ops/index_select.hpp"
 
 namespace stoker::detail {
 namespace {
@@ -41,14 +42,10 @@ class ResidentSource final : public Source {
       base_ = static_cast<const std::byte*>(values_.data());
       return;
     }
-    pin(gpu);
-    if (!pin_) {
-      const Tensor copy(allocate_pinned(values_.bytes(), gpu), values_.shape(), values_.dtype());
-      std::ranges::copy(bytes(), static_cast<std::byte*>(copy.data()));
-      values_ = copy;
-      pin(gpu);
-    }
-    base_ = pin_.value().address_on(gpu);
+    FeatureStorage pinned(values_);
+    pinned.pin(gpu);
+    values_ = pinned.data();
+    base_ = Pin::share(memory_of(values_)).value().address_on(gpu);
   }
 
   Rows read(const Selection& selection, Scratch& scratch) const override {
@@ -73,15 +70,6 @@ class ResidentSource final : public Source {
   std::string name() const override { return name_; }
 
  private:
-  std::span<const std::byte> bytes() const {
-    return {static_cast<const std::byte*>(values_.data()),
-            static_cast<std::size_t>(values_.bytes())};
-  }
-
-  void pin(Device gpu) {
-    if (std::optional<Pin> pin = Pin::attempt(bytes(), gpu)) pin_.emplace(std::move(*pin));
-  }
-
   /// All values end to end. Notes where each record starts, and its shape.
   Tensor flatten(const Source& source) {
     std::int64_t count = 0;
@@ -105,7 +93,6 @@ class ResidentSource final : public Source {
   std::vector<std::int64_t> starts_;
   std::vector<std::int64_t> extents_;
   Tensor values_;
-  std::optional<Pin> pin_;
   const std::byte* base_ = nullptr;
 };
 
