@@ -23,6 +23,9 @@ class UsageError : public std::runtime_error {
 /// With every component that the program was built with.
 Registry full_registry();
 
+/// Prints the records that a batch lacks on standard error, and returns their number.
+std::int64_t report_skipped(const Batch& batch);
+
 /// CONFIG and each `--set`.
 struct PipelineArguments {
   std::filesystem::path file;

@@ -24,6 +24,11 @@ std::string Report::json() const {
   return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
+std::string skipped_line(std::int64_t records) {
+  if (records == 0) return "";
+  return fmt::format("Skipped {} damaged {}.\n", records, records == 1 ? "record" : "records");
+}
+
 std::string format_bytes(double bytes) {
   if (bytes < 1024) return fmt::format("{:.0f} B", bytes);
   for (const std::string_view unit : {"KiB", "MiB", "GiB"}) {

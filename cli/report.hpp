@@ -26,6 +26,9 @@ struct Report {
   std::string json() const;
 };
 
+/// The line of a report that counts skipped records; empty if there are none.
+std::string skipped_line(std::int64_t records);
+
 /// As in "1.5 MiB".
 std::string format_bytes(double bytes);
 

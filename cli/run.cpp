@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -20,6 +21,7 @@ struct Totals {
   std::int64_t records = 0;
   std::int64_t batches = 0;
   std::int64_t bytes = 0;
+  std::int64_t skipped = 0;
   Seconds elapsed{};
   /// The part of `elapsed` spent on the batches rather than in the loader.
   Seconds working{};
@@ -27,6 +29,7 @@ struct Totals {
   void add(const Batch& batch) {
     records += batch.size();
     ++batches;
+    skipped += report_skipped(batch);
     for (const std::string_view name : batch.names()) bytes += batch[name].bytes();
   }
 };
@@ -60,6 +63,14 @@ Totals consume(Loader& loader, const RunArguments& arguments) {
 
 }  // namespace
 
+std::int64_t report_skipped(const Batch& batch) {
+  // On a terminal, the line takes the place of the progress bar.
+  for (const auto& [id, message] : batch.skipped())
+    fmt::print(stderr, "{}stoker: skipped record {}: {}\n",
+               isatty(STDERR_FILENO) != 0 ? "\r\033[K" : "", id, message);
+  return std::ssize(batch.skipped());
+}
+
 Report run(const PipelineArguments& pipeline, const RunArguments& arguments) {
   const auto start = Clock::now();
   Loader loader = pipeline.open();
@@ -78,10 +89,12 @@ Report run(const PipelineArguments& pipeline, const RunArguments& arguments) {
                       "{:.3f} s on {}, {:.1f}% of it waiting for data. Opening took {:.3f} s.\n",
                       totals.records, rate(totals.records), totals.batches, rate(totals.batches),
                       format_bytes(double(totals.bytes)), format_bytes(rate(totals.bytes)), seconds,
-                      device, 100 * wait_seconds / seconds, open_seconds),
+                      device, 100 * wait_seconds / seconds, open_seconds) +
+          skipped_line(totals.skipped),
       .facts = {{"records", totals.records},
                 {"batches", totals.batches},
                 {"bytes", totals.bytes},
+                {"skipped", totals.skipped},
                 {"seconds", seconds},
                 {"wait_seconds", wait_seconds},
                 {"open_seconds", open_seconds},

@@ -16,6 +16,7 @@ endif()
 set(STOKER_HAS_MEDIA ON PARENT_SCOPE)
 
 add_library(stoker_media STATIC media.cpp)
+target_sources(stoker_media PRIVATE audio/decoder.cpp audio/lengths.cpp audio/sound_file.cpp)
 add_library(stoker::media ALIAS stoker_media)
 set_target_properties(stoker_media PROPERTIES EXPORT_NAME media)
 target_link_libraries(stoker_media PUBLIC stoker PRIVATE stoker_internal PkgConfig::StokerCodecs)

@@ -1,11 +1,15 @@
 #include <stoker/media.hpp>
 
+#include "media/audio/decoder.hpp"
+#include "media/audio/lengths.hpp"
 #include "runtime/pipeline/catalog.hpp"
 
 namespace stoker {
 
 void add_media(Registry& registry) {
-  [[maybe_unused]] detail::Catalog& catalog = detail::Catalog::edit(registry);
+  detail::Catalog& catalog = detail::Catalog::edit(registry);
+  catalog.decoders["audio"] = detail::append_audio_decoder;
+  catalog.decoded_lengths["audio"] = detail::audio_lengths;
 }
 
 }  // namespace stoker

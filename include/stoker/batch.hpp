@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,7 +16,8 @@ struct Lease;
 }
 
 /// What all ranks consume in one optimizer step, which is `loader.accumulate` batches on each.
-/// Dividing a rank's summed loss by one of these weights it exactly.
+/// Dividing a rank's summed loss by one of these weights it exactly. They count skipped records
+/// too.
 struct StepTotals {
   /// Entries of "index".
   std::int64_t records = 0;
@@ -24,6 +27,13 @@ struct StepTotals {
   std::int64_t labels = 0;
   /// Whether this batch is the rank's last of the optimizer step.
   bool ends_accumulation = true;
+};
+
+/// A damaged record that `"on_error": "skip"` left out of its batch.
+struct SkippedRecord {
+  std::int64_t id;
+  /// Names the field, the file and the damage.
+  std::string message;
 };
 
 /// The named tensors of one step. They share ownership of the batch's memory, which the loader
@@ -45,6 +55,8 @@ class Batch {
   std::uint64_t seed() const;
   /// Every rank works these out by itself. It needs the loader to be alive.
   StepTotals step() const;
+  /// The records that were left out of this batch, in its order. They live as long as the batch.
+  std::span<const SkippedRecord> skipped() const;
 
  private:
   friend class Batches;

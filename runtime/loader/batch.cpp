@@ -58,4 +58,6 @@ StepTotals Batch::step() const {
   return feed->totals(lease_->step);
 }
 
+std::span<const SkippedRecord> Batch::skipped() const { return lease_->skipped; }
+
 }  // namespace stoker

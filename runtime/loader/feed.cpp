@@ -21,14 +21,38 @@ Feed::Feed(const Setting& root, const Options& options)
       totals_(settings_.depth + 2),
       ring_(settings_, schedule_, *pool_, std::bind_front(&Feed::build, this)) {}
 
-Parcel Feed::build(Ticket ticket, const Step& step, Scratch& scratch) {
-  const Pipeline::Draft draft = pipeline_.measure(step.run, scratch);
-  Parcel parcel{std::make_shared<Lease>(Lease{pool_->borrow(ticket, draft.layout.bytes()), step,
-                                              pipeline_.seed_of(step.run), settings_.device,
-                                              weak_from_this()})};
+void Feed::attempt(Ticket ticket, const Step& step, const Omissions& omissions, Parcel& parcel,
+                   Scratch& scratch) {
+  const Pipeline::Draft draft = pipeline_.measure(step.run, scratch, omissions);
+  // Fewer records can take more room only with sampled neighbours or a trainer's own collator.
+  if (!parcel.lease || parcel.lease->slot->capacity() < draft.layout.bytes()) {
+    if (parcel.lease && settings_.max_memory) {
+      fail(
+          "{}. The batch is larger without this record, but under loader.max_memory it cannot "
+          "grow.",
+          omissions.records.back().message);
+    }
+    parcel.lease = std::make_shared<Lease>(Lease{pool_->borrow(ticket, draft.layout.bytes()), step,
+                                                 pipeline_.seed_of(step.run), settings_.device,
+                                                 weak_from_this()});
+  }
   Slot& slot = *parcel.lease->slot;
   pipeline_.fill(draft, slot.data(), scratch);
   if (transferer_) parcel.shipment = transferer_->send(slot, draft.layout);
+}
+
+Parcel Feed::build(Ticket ticket, const Step& step, Scratch& scratch) {
+  Parcel parcel;
+  Omissions omissions;
+  for (;; scratch.clear()) {
+    try {
+      attempt(ticket, step, omissions, parcel, scratch);
+      break;
+    } catch (const SkippableRecord& record) {
+      omissions.add(record);
+    }
+  }
+  parcel.lease->skipped = std::move(omissions.records);
   try {
     if (totals_wanted_) totals(step);
   } catch (const Error&) {

@@ -39,6 +39,9 @@ class Feed : public std::enable_shared_from_this<Feed> {
 
  private:
   Parcel build(Ticket ticket, const Step& step, Scratch& scratch);
+  /// Throws a `SkippableRecord` with `parcel` ready for another attempt.
+  void attempt(Ticket ticket, const Step& step, const Omissions& omissions, Parcel& parcel,
+               Scratch& scratch);
 
   const LoaderSettings settings_;
   const Pipeline pipeline_;

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
+#include <stoker/batch.hpp>
 #include <stoker/device.hpp>
 
 #include "runtime/loader/slot_pool.hpp"
@@ -22,6 +24,7 @@ struct Lease {
   std::weak_ptr<const Feed> feed;
   /// The slot's copy, if `device` is a GPU.
   std::shared_ptr<std::byte> on_device{};
+  std::vector<SkippedRecord> skipped{};
 };
 
 }  // namespace stoker::detail

@@ -21,6 +21,11 @@ using TransformMaker = std::function<void(const Setting& options, Chain& chain)>
 using CollatorMaker = std::function<std::unique_ptr<Collator>(
     const Setting& collate, const std::string& field, Chain& chain)>;
 
+/// Makes a source whose `lengths` are those that a field's `bytes` have once decoded. It finds them
+/// all at once if they are to be `indexed`, and else from the records whenever it is asked.
+using LengthsMaker = std::function<SourcePtr(const Setting& field, SourcePtr bytes,
+                                             const Formats& formats, bool indexed)>;
+
 /// What is inside a `Registry`.
 struct Catalog {
   static const Catalog& of(const Registry& registry) { return *registry.catalog_; }
@@ -31,6 +36,8 @@ struct Catalog {
   /// Each is the first on a chain of bytes. Its options are "decode": a name, or an object with
   /// that "mode".
   std::map<std::string, TransformMaker> decoders;
+  /// For the decoders whose results are sequences.
+  std::map<std::string, LengthsMaker> decoded_lengths;
   std::map<std::string, TransformMaker> transforms;
   std::map<std::string, CollatorMaker> collators;
 };

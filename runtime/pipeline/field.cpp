@@ -30,16 +30,6 @@ std::string mode_in(const Map& map, const Setting& setting, std::string_view fal
   return std::string(mode || fallback.empty() ? names[mode.choice(names)] : fallback);
 }
 
-void append_decoder(const Setting& decode, const Catalog& catalog, Chain& chain) {
-  if (catalog.decoders.empty()) refuse_without_media(decode);
-  const TransformMaker& append = catalog.decoders.at(mode_in(catalog.decoders, decode, ""));
-  if (chain.type().dtype != DType::uint8 || chain.type().shape.rank() != 1) {
-    decode.fail(fmt::format("needs records of bytes, such as files, but these are {}",
-                            to_string(chain.type())));
-  }
-  append(decode, chain);
-}
-
 std::int64_t hash_of(std::string_view name) {
   return static_cast<std::int64_t>(Key(0, Purpose::transform).with(name).bits());
 }
@@ -68,8 +58,8 @@ Field::Field(std::string name, const Setting& setting, const FieldContext& conte
     : name_(std::move(name)), place_(setting.place()) {
   const Setting field = setting.expanded("source");
   std::vector<std::string_view> keys(kFieldSourceKeys.begin(), kFieldSourceKeys.end());
-  keys.insert(keys.end(),
-              {"collate", "dtype", "transforms", "index", "storage", "decode", "draws_like"});
+  keys.insert(keys.end(), {"collate", "dtype", "transforms", "index", "storage", "decode",
+                           "on_error", "draws_like"});
   field.allow(keys);
   name_hash_ = hash_of(field["draws_like"] ? field["draws_like"].string() : name_);
   if (lead != nullptr && !is_integer(lead->writer_->type().dtype)) {
@@ -83,20 +73,48 @@ Field::Field(std::string name, const Setting& setting, const FieldContext& conte
   if (packing && field["index"] && field["index"].string() != "records") {
     field["index"].fail("only a field of the batch's records can be packed");
   }
+  if (packing && field["decode"]) field["decode"].fail("a decoded field cannot be packed");
+  skips_ = field["on_error"] && field["on_error"].choice({"throw", "skip"}) == 1;
+  if (skips_ && field["index"] && field["index"].string() != "records") {
+    field["on_error"].fail("only a field of the batch's records can skip one");
+  }
+  if (skips_ && context.batch.packed)
+    field["on_error"].fail("a batch that packs cannot skip records");
 
   at_place(place_, [&] {
     stored_ = open_field_source(field, context.names);
     Chain chain(packing ? pieces_of(stored_.source) : stored_.source,
                 dtype ? std::optional(parse_dtype(dtype)) : std::nullopt);
-    if (field["decode"]) append_decoder(field["decode"], context.catalog, chain);
+    if (stored().type().shape.rank() > 0) lengths_ = stored_.source;
+    if (field["decode"]) append_decoder(field, context.catalog, chain);
+    const DType decoded = chain.type().dtype;
     append_transforms(field["transforms"], context.catalog, chain);
-    chain.convert();
+    if (dtype || chain.type().dtype != decoded) chain.convert();
     collator_ = packing ? make_pack(name_, chain.type().dtype, *packing)
                         : make_collator(field["collate"], context.catalog, lead, chain);
     const bool gpu_may_write = context.device.is_cuda() && !collator_->reads_values();
     writer_.emplace(std::move(chain).finish(collator_->places_parts()), stored(), storage,
                     gpu_may_write ? std::optional(context.device) : std::nullopt);
   });
+}
+
+void Field::append_decoder(const Setting& field, const Catalog& catalog, Chain& chain) {
+  const Setting decode = field["decode"];
+  if (catalog.decoders.empty()) refuse_without_media(decode);
+  const std::string mode = mode_in(catalog.decoders, decode, "");
+  if (chain.type().dtype != DType::uint8 || chain.type().shape.rank() != 1) {
+    decode.fail(fmt::format("needs records of bytes, such as files, but these are {}",
+                            to_string(chain.type())));
+  }
+  catalog.decoders.at(mode)(decode, chain);
+
+  lengths_ = nullptr;
+  const auto maker = catalog.decoded_lengths.find(mode);
+  if (maker == catalog.decoded_lengths.end()) return;
+  lengths_ = maker->second(field, stored_.source, catalog.formats, false);
+  make_index_ = [make = maker->second, field, bytes = stored_.source, formats = catalog.formats] {
+    return make(field, bytes, formats, true);
+  };
 }
 
 std::unique_ptr<const Collator> Field::make_collator(const Setting& collate, const Catalog& catalog,
@@ -115,14 +133,18 @@ std::unique_ptr<const Collator> Field::make_collator(const Setting& collate, con
 }
 
 std::optional<Lengths> Field::lengths() const {
-  if (stored().type().shape.rank() == 0) return std::nullopt;
-  Lengths lengths{stored_.source, place_};
+  if (!lengths_) return std::nullopt;
+  Lengths lengths{lengths_, place_};
   if (const CollateOptions* options = collator_->sequence_options()) {
     lengths.max_length = options->max_length.value_or(lengths.max_length);
     lengths.multiple = options->multiple;
     lengths.fixed = options->length;
   }
   return lengths;
+}
+
+void Field::index_lengths() const {
+  if (make_index_) lengths_ = at_place(place_, std::exchange(make_index_, nullptr));
 }
 
 Selection Field::keyed(Selection selection) const {
@@ -170,7 +192,11 @@ void Field::rethrow(const Selection& selection) const {
   try {
     throw;
   } catch (const RecordError& error) {
-    rethrow_at(fmt::format("{}: {}", place_, stored().locate(selection.ids[error.record()])));
+    const std::int64_t id = selection.ids[error.record()];
+    const std::string place = fmt::format("{}: {}", place_, stored().locate(id));
+    if (skips_ && dynamic_cast<const DamagedRecord*>(&error) != nullptr)
+      throw SkippableRecord(error.record(), id, fmt::format("{}: {}", place, error.what()));
+    rethrow_at(place);
   } catch (...) {
     rethrow_at(fmt::format("{}: {}", place_, stored().name()));
   }

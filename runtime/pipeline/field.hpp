@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "collate/collator.hpp"
+#include "collate/damaged_record.hpp"
 #include "runtime/formats/open_source.hpp"
 #include "runtime/order/lengths.hpp"
 #include "runtime/pipeline/batch_form.hpp"
@@ -20,6 +22,18 @@ struct FieldContext {
   SourceNames names;
   Device device;
   const BatchForm& batch;
+};
+
+/// A damaged record of a field with `"on_error": "skip"`: its batch can be built without it.
+class SkippableRecord : public DamagedRecord {
+ public:
+  SkippableRecord(std::int64_t record, std::int64_t id, const std::string& message)
+      : DamagedRecord(record, message), id_(id) {}
+
+  std::int64_t id() const { return id_; }
+
+ private:
+  std::int64_t id_;
 };
 
 /// One entry of "fields": a source, its transforms and a collator. Its errors name the field, the
@@ -43,8 +57,10 @@ class Field {
   const std::vector<std::int64_t>& parts() const { return stored_.parts; }
   /// Whether it is padded or joined along its records' first axis.
   bool is_sequence() const { return collator_->sequence_options() != nullptr; }
-  /// Nothing if the records have no axis.
+  /// Nothing if the records have no axis, or decode to something that is no sequence.
   std::optional<Lengths> lengths() const;
+  /// Prepares `lengths` for a reader of all of them. Not thread-safe.
+  void index_lengths() const;
   /// The finished records, in scratch memory.
   Rows records(const Selection& selection, Scratch& scratch) const;
 
@@ -64,6 +80,7 @@ class Field {
  private:
   std::unique_ptr<const Collator> make_collator(const Setting& collate, const Catalog& catalog,
                                                 const Field* lead, Chain& chain);
+  void append_decoder(const Setting& field, const Catalog& catalog, Chain& chain);
   Selection keyed(Selection selection) const;
   [[noreturn]] void rethrow(const Selection& selection) const;
 
@@ -72,6 +89,11 @@ class Field {
   /// The name that keys the draws, its own or that of "draws_like", hashed once for all batches.
   std::int64_t name_hash_ = 0;
   OpenedSource stored_;
+  /// The source that tells the records' lengths, if they have any.
+  mutable SourcePtr lengths_;
+  /// Makes an indexed one in its place, if that is needed and not yet done.
+  mutable std::function<SourcePtr()> make_index_;
+  bool skips_ = false;
   std::unique_ptr<const Collator> collator_;
   /// Whether each record of the batch is one value, in a place of its own.
   bool single_values_ = false;

@@ -111,7 +111,11 @@ const Fields::Entry& Fields::entry(std::string_view name) const {
 Lengths Fields::lengths(std::string_view name, const Setting& asker) const {
   if (!on_records(name))
     asker.fail(fmt::format("the rows of \"{}\" are not the batch's records", name));
-  const std::optional<Lengths> lengths = (*this)[name].lengths();
+  const Field& field = (*this)[name];
+  field.index_lengths();
+  const std::optional<Lengths> lengths = field.lengths();
+  if (!lengths && setting_[name].expanded("source")["decode"])
+    asker.fail(fmt::format("the records of \"{}\" are images, which have no length", name));
   if (!lengths)
     asker.fail(fmt::format("the records of \"{}\" are single values, which have no length", name));
   return *lengths;

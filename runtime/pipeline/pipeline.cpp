@@ -29,7 +29,27 @@ std::optional<Lengths> counted_field(const Setting& by, const Fields& fields) {
   return std::nullopt;
 }
 
+/// The other records keep their positions, and so their draws.
+Selection without(const Selection& whole, Ids places, Scratch& scratch) {
+  if (places.empty()) return whole;
+  const auto ids = scratch.take<std::int64_t>(whole.size() - std::ssize(places));
+  const auto positions = scratch.take<std::int64_t>(std::ssize(ids));
+  for (std::int64_t i = 0, kept = 0; i < whole.size(); ++i) {
+    if (std::ranges::binary_search(places, i)) continue;
+    ids[kept] = whole.ids[i];
+    positions[kept++] = whole.positions.empty() ? whole.first_position + i : whole.positions[i];
+  }
+  return {ids, whole.key, positions, whole.first_position};
+}
+
 }  // namespace
+
+void Omissions::add(const SkippableRecord& record) {
+  std::int64_t before = 0;
+  while (before < std::ssize(places) && places[before] <= record.record() + before) ++before;
+  places.insert(places.begin() + before, record.record() + before);
+  records.insert(records.begin() + before, {record.id(), record.what()});
+}
 
 Pipeline::Pipeline(const Setting& root, const Options& options, Device device)
     : seed_(parse_seed(root["seed"])), form_(root["batch"], root["fields"]) {
@@ -108,8 +128,9 @@ std::uint64_t Pipeline::seed_of(const Run& run) const {
   return Key(seed_, Purpose::batch).with(run.epoch).with(run.begin).bits();
 }
 
-Pipeline::Draft Pipeline::measure(const Run& run, Scratch& scratch) const {
-  const Selection selection = select(run, scratch);
+Pipeline::Draft Pipeline::measure(const Run& run, Scratch& scratch,
+                                  const Omissions& omissions) const {
+  const Selection selection = without(select(run, scratch), omissions.places, scratch);
   Layout layout(scratch);
   layout.add_copy("index", selection.ids.data(), selection.size());
   if (sequence_->is_mix()) {

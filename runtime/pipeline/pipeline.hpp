@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include <stoker/loader.hpp>
 
@@ -13,6 +14,16 @@
 #include "runtime/pipeline/sequence.hpp"
 
 namespace stoker::detail {
+
+/// The records that a batch is built without, in the batch's order.
+struct Omissions {
+  /// Adds a record of the batch as it is without those added before.
+  void add(const SkippableRecord& record);
+
+  /// Their places in the whole batch.
+  std::vector<std::int64_t> places;
+  std::vector<SkippedRecord> records;
+};
 
 /// Makes the batch of any run of units. It has no threads and no state, so a batch depends on the
 /// configuration, the data and its run, and on nothing else.
@@ -39,7 +50,8 @@ class Pipeline {
   /// For the trainer's own draws on a batch.
   std::uint64_t seed_of(const Run& run) const;
 
-  Draft measure(const Run& run, Scratch& scratch) const;
+  /// This and `fill` throw a `SkippableRecord` for a record that should join the `omissions`.
+  Draft measure(const Run& run, Scratch& scratch, const Omissions& omissions = {}) const;
   /// Writes the batch into `draft.layout.bytes()` of aligned memory.
   void fill(const Draft& draft, std::byte* slot, Scratch& scratch) const;
 
