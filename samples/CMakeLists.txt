@@ -44,3 +44,11 @@ if(STOKER_CUDA)
   stoker_test_sample(cuda_stream "epoch 2: sum 204799680000 on cuda:[0-9]+, as on the host")
   set_tests_properties(Sample.cuda_stream PROPERTIES SKIP_REGULAR_EXPRESSION "needs an NVIDIA GPU")
 endif()
+
+if(STOKER_HAS_MEDIA)
+  stoker_add_sample(spoken_digits)
+  target_link_libraries(spoken_digits PRIVATE stoker::media)
+  stoker_test_sample(spoken_digits "digit 9: 5\\.20 s\n796000 frames in all")
+  set_tests_properties(Sample.spoken_digits
+                       PROPERTIES ENVIRONMENT STOKER_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
+endif()

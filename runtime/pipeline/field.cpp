@@ -89,7 +89,8 @@ Field::Field(std::string name, const Setting& setting, const FieldContext& conte
     if (field["decode"]) append_decoder(field, context.catalog, chain);
     const DType decoded = chain.type().dtype;
     append_transforms(field["transforms"], context.catalog, chain);
-    if (dtype || chain.type().dtype != decoded) chain.convert();
+    // A decoder's type takes the place of the stored one.
+    if (dtype || !field["decode"] || chain.type().dtype != decoded) chain.convert();
     collator_ = packing ? make_pack(name_, chain.type().dtype, *packing)
                         : make_collator(field["collate"], context.catalog, lead, chain);
     const bool gpu_may_write = context.device.is_cuda() && !collator_->reads_values();
