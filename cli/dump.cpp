@@ -74,11 +74,13 @@ Report dump(const PipelineArguments& pipeline, const DumpArguments& arguments) {
 
   std::int64_t records = 0;
   std::int64_t batches = 0;
+  std::int64_t skipped = 0;
   if (arguments.steps != 0) {
     for (const Batch& batch : loader) {
       detail::write_npz(arguments.out / fmt::format("{:0{}}.npz", batches, kDigits),
                         on_host(batch));
       records += batch.size();
+      skipped += report_skipped(batch);
       if (++batches == arguments.steps) break;
     }
   }
@@ -87,8 +89,13 @@ Report dump(const PipelineArguments& pipeline, const DumpArguments& arguments) {
   const std::string out = arguments.out;
   return {
       .text = fmt::format("Wrote {} {} to {}{}.\n", batches, batches == 1 ? "batch" : "batches",
-                          out, removed > 0 ? ", in place of an earlier dump" : ""),
-      .facts = {{"records", records}, {"batches", batches}, {"out", out}, {"removed", removed}},
+                          out, removed > 0 ? ", in place of an earlier dump" : "") +
+              skipped_line(skipped),
+      .facts = {{"records", records},
+                {"batches", batches},
+                {"skipped", skipped},
+                {"out", out},
+                {"removed", removed}},
   };
 }
 
