@@ -28,7 +28,8 @@ void write_tones(const fs::path& folder) {
   for (int take = 0; take < 100; ++take) {
     const int digit = take % 10;
     const int frames = 2000 + 40 * take;
-    std::ofstream file(folder / (std::to_string(digit) + '_' + std::to_string(take) + ".wav"));
+    std::ofstream file(
+        folder / std::to_string(digit).append("_").append(std::to_string(take)).append(".wav"));
     const auto put = [&](int bytes, int value) {
       for (int i = 0; i < bytes; ++i) file.put(static_cast<char>(value >> (8 * i)));
     };
