@@ -19,6 +19,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Arrow.cmake)
 
 # Everything but the device back end. Each folder adds its own sources.
 add_library(stoker_core OBJECT)
@@ -38,6 +39,9 @@ endif()
 
 add_subdirectory(media)
 
+if(STOKER_HAS_TABLES)
+  add_subdirectory(tables)
+endif()
 if(STOKER_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
@@ -51,4 +55,4 @@ if(STOKER_BUILD_SAMPLES)
 endif()
 
 include(cmake/Unity.cmake)
-stoker_unite_folders(stoker_core stoker_media stoker_program stoker_tests stoker_gpu_tests)
+stoker_unite_folders(stoker_core stoker_media stoker_tables stoker_program stoker_tests stoker_gpu_tests)

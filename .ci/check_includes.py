@@ -17,7 +17,7 @@ LAYERS = [
     ["storage"],
     ["formats", "collate", "order", "graph"],
     ["pipeline"],
-    ["loader", "media"],
+    ["loader", "media", "tables"],
     ["serve"],
     ["cli", "python"],
 ]

@@ -1,6 +1,10 @@
 add_executable(stoker_consume consume.cpp)
 target_link_libraries(stoker_consume PRIVATE stoker::stoker)
 set_target_properties(stoker_consume PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+if(STOKER_HAS_TABLES)
+  target_link_libraries(stoker_consume PRIVATE stoker::tables)
+  target_compile_definitions(stoker_consume PRIVATE STOKER_HAS_TABLES)
+endif()
 
 if(STOKER_CUDA)
   add_subdirectory(gpu)

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include <stoker/loader.hpp>
+#include <stoker/tables.hpp>
 
 namespace {
 
@@ -73,7 +74,11 @@ void answer(double value) {
 
 void consume(const std::filesystem::path& pipeline, const char* state) {
   const Clock::time_point start = Clock::now();
-  stoker::Loader loader = stoker::open(pipeline);
+  stoker::Options options;
+#ifdef STOKER_HAS_TABLES
+  stoker::add_tables(options.registry);
+#endif
+  stoker::Loader loader = stoker::open(pipeline, options);
   if (state != nullptr) loader.restore(stoker::State::load(state));
   stoker::Batches::Iterator batch = loader.forever().begin();
   answer(seconds_since(start));

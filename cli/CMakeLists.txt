@@ -11,6 +11,10 @@ target_compile_definitions(stoker_program PRIVATE STOKER_VERSION="${PROJECT_VERS
 target_include_directories(stoker_program PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(stoker_program PRIVATE stoker stoker_internal CLI11::CLI11)
 target_sources(stoker_program PRIVATE components.cpp)
+if(STOKER_HAS_TABLES)
+  target_link_libraries(stoker_program PRIVATE stoker::tables)
+  set_property(SOURCE components.cpp APPEND PROPERTY COMPILE_DEFINITIONS STOKER_HAS_TABLES)
+endif()
 # The parser runs once, and optimising it takes longer than building the rest of the program.
 set_source_files_properties(main.cpp plan.cpp report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 if(STOKER_HAS_MEDIA)

@@ -1,4 +1,5 @@
 #include <stoker/media.hpp>
+#include <stoker/tables.hpp>
 
 #include "cli/commands.hpp"
 
@@ -8,6 +9,9 @@ Registry full_registry() {
   Registry registry;
 #ifdef STOKER_HAS_MEDIA
   add_media(registry);
+#endif
+#ifdef STOKER_HAS_TABLES
+  add_tables(registry);
 #endif
   return registry;
 }

@@ -1,12 +1,14 @@
 """W3: small batches of token sequences, padded to the longest."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet
 from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks.checks import shuffled_batch_of
-from benchmarks.consumer import Pipeline, StokerRate
+from benchmarks.consumer import Consumer, Pipeline, StokerRate
 from benchmarks.data import cached
 from benchmarks.limit import sequential_copy
 from benchmarks.peers import CPUS, PeerRate, load_torch, shuffled_ids
@@ -34,6 +36,18 @@ def workload(goals: Goals) -> Workload:
     def pipeline(preload: bool) -> Pipeline:
         source = {"path": tokens_path, "offsets": offsets_path, "preload": preload}
         return {"fields": {"x": {"source": source, "collate": "pad"}}, "batch": {"size": BATCH}}
+
+    def from_parquet() -> Pipeline:
+        path = Path(tokens_path).with_name("sequences.parquet")
+        if not path.exists():
+            column = pyarrow.LargeListArray.from_arrays(offsets, tokens)
+            pyarrow.parquet.write_table(pyarrow.table({"x": column}), path.with_suffix(".part"))
+            path.with_suffix(".part").rename(path)
+        source = {"path": str(path), "cache": str(path.with_name("cache"))}
+        table = {"fields": {"x": {"source": source, "collate": "pad"}}, "batch": {"size": BATCH}}
+        # The goal, 90% of the rate from a mapped .npy, is for a later open than the first.
+        Consumer(table).close()
+        return table
 
     def expect(ids: Array) -> Batch:
         width = lengths[ids].max()
@@ -73,6 +87,7 @@ def workload(goals: Goals) -> Workload:
         while True:
             yield from loader
 
+    mapped = Contender(Role.VARIANT, "Stoker, mapped", StokerRate(pipeline(False)))
     return Workload(
         f"{RECORDS:,} int32 sequences of median length 120, shuffled, batch {BATCH}, padded",
         goals,
@@ -85,7 +100,10 @@ def workload(goals: Goals) -> Workload:
                 Role.PEER, "NumPy, masked windows on threads", PeerRate(masked_windows, CPUS)
             ),
             Contender(Role.USUAL, "DataLoader with pad_sequence", PeerRate(data_loader)),
-            Contender(Role.VARIANT, "Stoker, mapped", StokerRate(pipeline(False))),
+            mapped,
+            Contender(
+                Role.VARIANT, "Stoker, from Parquet", StokerRate(from_parquet()), against=mapped
+            ),
             sequential_copy(tokens, RECORDS, BATCH),
         ],
     )

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <stoker/batch.hpp>
@@ -99,6 +100,9 @@ class Loader {
   void restore(const State& state);
   /// Moves in front of this rank's batch of any step, counted from 0.
   void seek(std::int64_t epoch, std::int64_t step);
+
+  /// The name of each class id of a field that has "categories".
+  const std::vector<std::string>& categories(std::string_view field) const;
 
   Device device() const;
   /// The stream on which the trainer uses the batches that it takes from now on.

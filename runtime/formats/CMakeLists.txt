@@ -1,5 +1,6 @@
 target_sources(
   stoker_core PRIVATE
+  categories.cpp
   choose_files.cpp
   class_folders.cpp
   column.cpp
@@ -20,5 +21,6 @@ target_sources(
   tar_index.cpp
   text.cpp
   unpacked.cpp
+  table_formats.cpp
   zip_archive.cpp
 )

@@ -8,13 +8,14 @@
 #include "runtime/formats/npy.hpp"
 #include "runtime/formats/raw.hpp"
 #include "runtime/formats/safetensors.hpp"
+#include "runtime/formats/table_formats.hpp"
 #include "runtime/formats/tar.hpp"
 #include "runtime/formats/text.hpp"
 
 namespace stoker::detail {
 
 Formats builtin_formats() {
-  return {
+  Formats formats = {
       {std::string(kBytes), {.open = nullptr, .keys = {"column"}}},
       {"idx", {.open = open_idx, .claims = is_idx}},
       {"megatron", {.open = open_megatron, .claims = is_megatron}},
@@ -30,6 +31,8 @@ Formats builtin_formats() {
         .describe = describe_tar}},
       {"text", {.open = open_text, .keys = {"column"}, .suffixes = {"txt"}}},
   };
+  formats.merge(table_formats());
+  return formats;
 }
 
 std::string suffix_of(std::string_view file) {

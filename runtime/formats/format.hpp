@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -30,6 +31,29 @@ struct ColumnSummary {
 
 using Contents = std::vector<ColumnSummary>;
 
+/// What takes the place of a null. A null list becomes empty, whatever this holds.
+struct Missing {
+  std::optional<Scalar> number{};
+  std::optional<std::string> text{};
+};
+
+/// What the user of a table's columns wants of them, beyond what their source says.
+struct ColumnRequest {
+  std::optional<Missing> missing{};
+  /// The values name classes: digits stay text, and a number as `missing` is a class id. Such a
+  /// null is then marked by `kNullName` or `kNullInteger`.
+  bool names = false;
+  /// The records are collated as sequences, so a cell of text is a string even if it is digits.
+  bool sequences = false;
+  /// Whole numbers become float64, as another file has fractions in the same column.
+  bool fractions = false;
+  /// The rows are pairs of nodes, so plain text is an edge list.
+  bool pairs = false;
+};
+
+inline constexpr std::string_view kNullName = "\xff";
+inline constexpr std::int64_t kNullInteger = std::numeric_limits<std::int64_t>::min();
+
 /// One kind of file, and how to read its records.
 struct Format {
   /// Opens one file. `source` is the object that names it, or a missing setting if a plain path
@@ -47,6 +71,10 @@ struct Format {
   std::function<std::vector<std::filesystem::path>(const std::filesystem::path& folder)> files_in{};
   /// Whether a file is of this format, where its suffix cannot tell.
   std::function<bool(const std::string& file)> claims{};
+  /// For a table, in place of `open`.
+  std::function<SourcePtr(const std::filesystem::path& file, const Setting& source,
+                          const ColumnRequest& request)>
+      open_column{};
 };
 
 /// By name, which is also a suffix of the format's files.

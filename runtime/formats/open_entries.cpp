@@ -6,6 +6,7 @@
 #include "runtime/config/suggestion.hpp"
 #include "runtime/formats/choose_files.hpp"
 #include "runtime/formats/class_folders.hpp"
+#include "runtime/formats/table_formats.hpp"
 #include "runtime/storage/array_source.hpp"
 #include "runtime/storage/file_source.hpp"
 #include "runtime/storage/string_source.hpp"
@@ -39,22 +40,25 @@ SourcePtr open_memory(const Setting& memory, const std::map<std::string, Tensor>
   return array_source(found->second, fmt::format("tensor \"{}\"", name));
 }
 
-Entries open_paths(const Setting& paths, const Setting& source, const Formats& formats,
+Entries open_paths(const Setting& paths, const Setting& source, const SourceNames& names,
                    const Keys& keys) {
   if (!paths) paths.fail(R"(is missing. A source takes a "path", or else "memory".)");
   if (paths.items().empty()) paths.fail("the list of paths is empty");
   Entries entries;
   for (const Setting& path : paths.items()) {
     Shards& shards = entries.emplace_back();
-    const ChosenFiles chosen = choose_files(path, source, formats);
+    const ChosenFiles chosen = choose_files(path, source, names.formats);
     for (std::size_t i = 0; i < chosen.files.size(); ++i) {
-      const Format& format = formats.at(std::string(chosen.formats[i]));
+      const Format& format = names.formats.at(
+          std::string(format_for_columns(chosen.formats[i], source, names.request)));
       source.allow(merged(keys, format.keys));
       if (!format.open) {
         shards.push_back(open_file_records(chosen.files, path, paths, source["column"]));
         break;
       }
-      shards.push_back(format.open(chosen.files[i], source));
+      shards.push_back(format.open_column
+                           ? format.open_column(chosen.files[i], source, names.request)
+                           : format.open(chosen.files[i], source));
     }
   }
   return entries;
@@ -80,7 +84,7 @@ Entries open_object(const Setting& source, const SourceNames& names, const Keys&
       return {{format.open({}, source)}};
     }
   }
-  return open_paths(source["path"], source, names.formats, keys);
+  return open_paths(source["path"], source, names, keys);
 }
 
 /// Applies the keys that give text a meaning.
@@ -99,7 +103,7 @@ Entries open_entries(const Setting& setting, const SourceNames& names,
                      std::span<const std::string_view> other_keys) {
   if (!setting.is_object()) {
     if (!setting) setting.fail("is missing; it takes a path or an object");
-    return open_paths(setting, Config::parse("{}").root()["source"], names.formats, {});
+    return open_paths(setting, Config::parse("{}").root()["source"], names, {});
   }
   Entries entries = open_object(setting, names, merged({"files", "parse"}, other_keys));
   for (Shards& shards : entries) {

@@ -1,9 +1,12 @@
 #include "runtime/formats/open_source.hpp"
 
+#include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
 
 #include "runtime/base/error.hpp"
+#include "runtime/formats/categories.hpp"
 #include "runtime/formats/open_entries.hpp"
 #include "runtime/storage/preload.hpp"
 #include "runtime/storage/ragged_source.hpp"
@@ -13,8 +16,8 @@ namespace stoker::detail {
 namespace {
 
 /// The keys that apply to any data. The first four make records of it, in the order of `Cut`.
-constexpr std::array<std::string_view, 7> kKeys = {"offsets", "lengths", "shapes", "window",
-                                                   "stride",  "preload", "cache"};
+constexpr std::array<std::string_view, 8> kKeys = {"offsets", "lengths", "shapes", "window",
+                                                   "stride",  "preload", "cache",  "categories"};
 constexpr std::size_t kWindow = 3;
 
 /// A source before its shards are joined, which lets two sources be paired shard by shard.
@@ -93,17 +96,26 @@ std::optional<std::size_t> cutting_key(const Setting& source) {
   return found;
 }
 
-Pieces open_pieces(const Setting& source, const SourceNames& names) {
-  if (!source.is_object()) return pieces_of(open_entries(source, names, kKeys));
-  const std::optional<std::size_t> key = cutting_key(source);
+/// One table may have whole numbers in a column where the next has fractions.
+Entries open_alike(const Setting& source, SourceNames names) {
   Entries entries = open_entries(source, names, kKeys);
+  std::set<DType> dtypes;
+  for (const SourcePtr& shard : flatten(entries)) dtypes.insert(shard->type().dtype);
+  names.request.fractions = dtypes == std::set{DType::int64, DType::float64};
+  return names.request.fractions ? open_entries(source, names, kKeys) : entries;
+}
+
+Pieces open_pieces(const Setting& source, const SourceNames& names) {
+  if (!source.is_object()) return pieces_of(open_alike(source, names));
+  const std::optional<std::size_t> key = cutting_key(source);
+  Entries entries = open_alike(source, names);
   if (source["preload"] && source["preload"].boolean()) preload_entries(entries);
   if (!key) return pieces_of(entries);
   if (key == kWindow) return cut_windows(std::move(entries), source);
 
   const auto cut = static_cast<Cut>(*key);
   const Setting index = source[kKeys[*key]];
-  const Shards indexes = open_pieces(index, names).shards;
+  const Shards indexes = open_pieces(index, {names.formats, names.tensors}).shards;
   if (indexes.size() == 1) return cut_whole(entries, cut, indexes[0]);
   if (const std::size_t files = flatten(entries).size(); files != indexes.size()) {
     index.fail(fmt::format(
@@ -113,11 +125,57 @@ Pieces open_pieces(const Setting& source, const SourceNames& names) {
   return cut_each_file(std::move(entries), cut, indexes);
 }
 
+OpenedSource open_stored(const Setting& setting, const SourceNames& names) {
+  Pieces pieces = open_pieces(setting, names);
+  return {join_shards(std::move(pieces.shards)), std::move(pieces.parts)};
+}
+
+std::vector<std::string> listed_names(const Setting& list) {
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  for (const Setting& item : list.items()) {
+    names.push_back(item.is_number() ? std::to_string(item.integer()) : item.string());
+    if (!seen.insert(names.back()).second) item.fail("is in the list already");
+  }
+  return names;
+}
+
+std::vector<std::string> class_names(const Setting& categories, const Source& own,
+                                     const SourceNames& names) {
+  if (categories.is_list()) return listed_names(categories);
+  if (!categories.is_object()) {
+    categories.choice({"auto"});
+    return distinct_names(own);
+  }
+  categories.allow({"from"});
+  OpenedSource other = open_source(categories["from"], names);
+  return other.categories.empty() ? distinct_names(*other.source) : std::move(other.categories);
+}
+
 }  // namespace
 
 OpenedSource open_source(const Setting& setting, const SourceNames& names) {
-  Pieces pieces = open_pieces(setting, names);
-  return {join_shards(std::move(pieces.shards)), std::move(pieces.parts)};
+  if (setting.is_object() && setting["categories"]) {
+    return open_classes(setting, setting["categories"], names);
+  }
+  return open_stored(setting, names);
+}
+
+OpenedSource open_classes(const Setting& setting, const Setting& categories, SourceNames names) {
+  names.request.names = true;
+  std::optional<std::int64_t> null_id;
+  if (const auto& missing = names.request.missing; missing && missing->number && !missing->text) {
+    const auto* const id = std::get_if<std::int64_t>(&missing->number->value());
+    const auto* const positive = std::get_if<std::uint64_t>(&missing->number->value());
+    if (id == nullptr && positive == nullptr) {
+      categories.fail(R"("missing" must then be a class's name, or a whole number as its id)");
+    }
+    null_id = id != nullptr ? *id : static_cast<std::int64_t>(*positive);
+  }
+  OpenedSource opened = open_stored(setting, names);
+  opened.categories = class_names(categories, *opened.source, names);
+  opened.source = class_ids(*opened.source, opened.categories, null_id);
+  return opened;
 }
 
 }  // namespace stoker::detail

@@ -17,15 +17,21 @@ namespace stoker::detail {
 struct SourceNames {
   const Formats& formats;
   const std::map<std::string, Tensor>& tensors;
+  ColumnRequest request{};
 };
 
 struct OpenedSource {
   SourcePtr source;
   /// The number of records from each entry of the "path" list; one number if it is no list.
   std::vector<std::int64_t> parts;
+  /// If the records are class ids, the name of each.
+  std::vector<std::string> categories{};
 };
 
 /// Opens what a path, a list of paths or a source object describes.
 OpenedSource open_source(const Setting& setting, const SourceNames& names);
+
+/// Opens a source of names, and numbers them as `categories` says.
+OpenedSource open_classes(const Setting& setting, const Setting& categories, SourceNames names);
 
 }  // namespace stoker::detail

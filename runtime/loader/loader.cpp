@@ -101,6 +101,10 @@ void Loader::seek(std::int64_t epoch, std::int64_t step) {
   feed_->seek(feed_->schedule().position_of(epoch, step));
 }
 
+const std::vector<std::string>& Loader::categories(std::string_view field) const {
+  return feed_->pipeline().fields().categories(field);
+}
+
 Device Loader::device() const { return feed_->device(); }
 
 void Loader::set_stream(Stream stream) {

@@ -64,6 +64,8 @@ class Field {
   /// The finished records, in scratch memory.
   Rows records(const Selection& selection, Scratch& scratch) const;
 
+  const std::vector<std::string>& categories() const { return stored_.categories; }
+
   /// Finds the records, and adds the field's outputs to the layout.
   Draft measure(const Selection& selection, const Arrangement* lead, Layout& layout,
                 Scratch& scratch) const;

@@ -10,7 +10,8 @@
 namespace stoker::detail {
 
 /// The keys of a field that say what its stored records are.
-inline constexpr auto kFieldSourceKeys = std::to_array<std::string_view>({"source"});
+inline constexpr auto kFieldSourceKeys =
+    std::to_array<std::string_view>({"source", "categories", "missing"});
 
 /// Opens a field's records, as they are before any transform.
 OpenedSource open_field_source(const Setting& field, const SourceNames& names);

@@ -139,6 +139,14 @@ std::vector<std::int64_t> Fields::parts(std::size_t count, const Setting& asker)
   return first->parts();
 }
 
+const std::vector<std::string>& Fields::categories(std::string_view field) const {
+  for (const Entry& entry : entries_) {
+    const std::vector<std::string>& names = entry.field.categories();
+    if (entry.field.name() == field && !names.empty()) return names;
+  }
+  setting_.fail(fmt::format(R"(there is no field "{}" with "categories")", field));
+}
+
 std::span<const Field::Draft> Fields::measure(std::span<const Selection> lists, Layout& layout,
                                               Scratch& scratch) const {
   const auto drafts = scratch.take<Field::Draft>(std::ssize(entries_));

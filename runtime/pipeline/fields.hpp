@@ -40,6 +40,9 @@ class Fields {
   /// The number of records from each of the `count` entries of the "path" lists.
   std::vector<std::int64_t> parts(std::size_t count, const Setting& asker) const;
 
+  /// The class names of a field. Throws if it has none.
+  const std::vector<std::string>& categories(std::string_view field) const;
+
   /// `lists` holds the selection of each index list.
   std::span<const Field::Draft> measure(std::span<const Selection> lists, Layout& layout,
                                         Scratch& scratch) const;

@@ -41,7 +41,7 @@ EdgeList open_pairs(const Setting& setting, std::optional<std::int64_t> nodes,
     return list;
   };
   if (!is_split(setting)) {
-    const Array pairs = open_array(setting, names);
+    const Array pairs = open_array(setting, {names.formats, names.tensors, {.pairs = true}});
     return at_place(pairs.place, [&] { return checked(EdgeList::of(pairs.values)); });
   }
   setting.allow({"sources", "targets"});

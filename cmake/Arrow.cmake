@@ -1,0 +1,31 @@
+# Sets STOKER_HAS_TABLES, and if it is true, the targets Arrow::arrow_shared and
+# Parquet::parquet_shared: those of an installed Arrow, else the libraries of a pyarrow wheel.
+
+option(STOKER_TABLES "Build the tables component, if Apache Arrow is found" ON)
+set(STOKER_PYARROW_DIR "${PROJECT_SOURCE_DIR}/build/arrow/pyarrow"
+    CACHE PATH "The folder of the pyarrow package, for its headers and libraries")
+
+function(stoker_import_from_wheel target name)
+  file(GLOB library "${STOKER_PYARROW_DIR}/lib${name}.so.[0-9][0-9][0-9][0-9]")
+  add_library(${target} SHARED IMPORTED GLOBAL)
+  set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${library}"
+                        INTERFACE_INCLUDE_DIRECTORIES "${STOKER_PYARROW_DIR}/include")
+endfunction()
+
+set(STOKER_HAS_TABLES OFF)
+if(NOT STOKER_TABLES)
+  return()
+endif()
+
+find_package(Parquet QUIET CONFIG)
+if(TARGET Parquet::parquet_shared AND Parquet_VERSION VERSION_GREATER_EQUAL 21)
+  set(STOKER_HAS_TABLES ON)
+elseif(NOT TARGET Arrow::arrow_shared AND EXISTS "${STOKER_PYARROW_DIR}/include/parquet/api/reader.h")
+  stoker_import_from_wheel(Arrow::arrow_shared arrow)
+  stoker_import_from_wheel(Parquet::parquet_shared parquet)
+  set(STOKER_HAS_TABLES ON)
+else()
+  message(NOTICE "Stoker is built without tables (Parquet, Arrow, CSV, JSON Lines), as Apache Arrow "
+                 "21 or later was not found. Run ./dev build, install libparquet-dev from Apache's "
+                 "repository, or pip install pyarrow and set STOKER_PYARROW_DIR to its folder.")
+endif()

@@ -1,0 +1,68 @@
+#include "runtime/formats/table_formats.hpp"
+
+#include "runtime/base/error.hpp"
+#include "runtime/config/suggestion.hpp"
+
+namespace stoker::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] SourcePtr refuse(const fs::path& file, const Setting& /*source*/) {
+  fail<ConfigError>(
+      "{}: is a table, and the tables component was not added. Link stoker::tables, include "
+      "<stoker/tables.hpp> and call stoker::add_tables(options.registry). The component is built "
+      "where CMake finds Apache Arrow, as `./dev build` arranges.",
+      file.native());
+}
+
+/// What Hugging Face `datasets` saved. Its folder may also hold the results of earlier `map` calls.
+std::vector<fs::path> saved_dataset(const fs::path& folder) {
+  std::error_code ignored;
+  if (fs::exists(folder / "dataset_dict.json", ignored)) {
+    std::vector<std::string> splits;
+    for (const Setting& split :
+         Config::read(folder / "dataset_dict.json").root()["splits"].items()) {
+      splits.push_back(split.string());
+    }
+    const std::vector<std::string_view> names(splits.begin(), splits.end());
+    fail<ConfigError>("{}: holds the splits {}. Add one of them to the path.", folder.native(),
+                      quoted(names));
+  }
+  std::vector<fs::path> files;
+  if (!fs::exists(folder / "state.json", ignored)) return files;
+  const Setting state = Config::read(folder / "state.json").root();
+  if (!state.is_object()) return files;
+  for (const Setting& file : state["_data_files"].items()) files.push_back(file["filename"].path());
+  return files;
+}
+
+}  // namespace
+
+Formats table_formats() {
+  const std::vector<std::string_view> delimited = {"column",  "delimiter", "header",
+                                                   "decimal", "quoting",   "comment",
+                                                   "text",    "encoding",  "skip_rows"};
+  return {
+      {"arrow",
+       {.open = refuse,
+        .keys = {"column"},
+        .suffixes = {"arrows", "feather", "ipc"},
+        .files_in = saved_dataset}},
+      {"csv", {.open = refuse, .keys = delimited, .suffixes = {"edgelist", "edges"}}},
+      {"jsonl",
+       {.open = refuse, .keys = {"column", "encoding", "skip_rows"}, .suffixes = {"ndjson"}}},
+      {"parquet", {.open = refuse, .keys = {"column"}, .suffixes = {"pq"}}},
+      {"tsv", {.open = refuse, .keys = delimited, .suffixes = {"tab"}}},
+  };
+}
+
+std::string_view format_for_columns(std::string_view format, const Setting& source,
+                                    const ColumnRequest& request) {
+  if (source["format"] || (format != "text" && format != kBytes)) return format;
+  const Setting column = source["column"];
+  const bool numbered = column.is_list() || column.is_number();
+  return request.pairs || numbered || source["delimiter"] || source["header"] ? "csv" : format;
+}
+
+}  // namespace stoker::detail

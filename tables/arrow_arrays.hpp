@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "tables/table.hpp"
+
+namespace arrow {
+class Array;
+class Schema;
+}  // namespace arrow
+
+namespace stoker::detail {
+
+/// A column of a schema, or a member of its structs at any depth.
+struct Leaf {
+  TableColumn column;
+  int field = 0;
+  /// The member to take at each struct on the way down.
+  std::vector<int> members{};
+};
+
+std::vector<Leaf> leaves_of(const arrow::Schema& schema);
+
+/// Copies a leaf out of its field's array. A row that no array can hold is a `RecordError`.
+Chunk copy_leaf(const Leaf& leaf, std::shared_ptr<arrow::Array> array);
+
+/// A leaf where it lies, if that is within `file`, without nulls and in a layout that sources read.
+std::optional<MappedChunk> map_leaf(const Leaf& leaf, std::shared_ptr<arrow::Array> array,
+                                    const Tensor& file);
+
+}  // namespace stoker::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace arrow::io {
+class InputStream;
+}
+
+namespace stoker::detail {
+
+/// A file's bytes from start to end, unpacked if they are gzip or Zstandard.
+class ByteStream {
+ public:
+  explicit ByteStream(const std::filesystem::path& file);
+
+  /// Appends some more, unless there are none.
+  bool read(std::string& bytes);
+  /// How much of the file is read, from 0 to 1.
+  double share() const;
+
+ private:
+  std::shared_ptr<arrow::io::InputStream> file_;
+  std::shared_ptr<arrow::io::InputStream> unpacked_;
+  std::int64_t size_;
+};
+
+// These turn `rows` whole rows of UTF-8 into an Arrow IPC stream. A fault whose row is known is a
+// `RecordError`.
+
+/// The columns are named by their numbers, and all are text.
+std::string parse_delimited(std::string_view text, std::int64_t rows, std::size_t columns,
+                            char delimiter, bool quoting);
+std::string parse_json_lines(std::string_view text, std::int64_t rows);
+
+/// Whether `text` is a date or a time in ISO 8601; if so, how long after 1970 it is.
+bool parse_time(std::string_view text, std::int64_t& microseconds);
+
+}  // namespace stoker::detail

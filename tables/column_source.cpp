@@ -1,0 +1,229 @@
+#include "tables/column_source.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/base/error.hpp"
+#include "runtime/formats/column.hpp"
+#include "runtime/storage/array_source.hpp"
+#include "runtime/storage/ragged_source.hpp"
+#include "runtime/storage/sharded_source.hpp"
+#include "tables/cells.hpp"
+#include "tables/column_writer.hpp"
+#include "tables/line_reader.hpp"
+
+namespace stoker::detail {
+namespace {
+
+namespace fs = std::filesystem;
+using Chosen = std::vector<std::size_t>;
+
+/// Records in several pieces, which messages number as the rows of one table.
+class Column final : public Source {
+ public:
+  Column(const SourcePtr& records, const RecordType& type)
+      : Source(records->size(), type), records_(records) {}
+
+  Rows read(const Selection& selection, Scratch& scratch) const override {
+    return records_->read(selection, scratch);
+  }
+  void lengths(Ids ids, std::span<std::int64_t> lengths, Scratch& scratch) const override {
+    records_->lengths(ids, lengths, scratch);
+  }
+  const std::byte* stretch(std::int64_t first, std::int64_t count,
+                           Scratch& scratch) const override {
+    return records_->stretch(first, count, scratch);
+  }
+  std::string name() const override { return records_->name(); }
+
+ private:
+  SourcePtr records_;
+};
+
+std::string name_of(const fs::path& file, const Setting& column) {
+  const std::vector<Setting> items = column.items();
+  if (items.empty()) return file;
+  return fmt::format("{}[{}{}]", file.native(),
+                     items[0].is_string() ? items[0].string() : std::to_string(items[0].integer(0)),
+                     items.size() > 1 ? ", ..." : "");
+}
+
+Chosen choose(const Table& table, const Setting& column, const ColumnRequest& request) {
+  std::vector<std::string_view> names;
+  for (const TableColumn& known : table.columns) names.emplace_back(known.name);
+  if (names.empty()) fail<DataError>("{}: holds no columns", table.file);
+  Chosen chosen;
+  if (!column) {
+    if (request.pairs && names.size() != 2) {
+      fail<ConfigError>(R"({}: has {} columns. Choose those of the sources and the targets, as in )"
+                        R"({{"path": ..., "column": [0, 1]}}.)",
+                        table.file, names.size());
+    }
+    chosen.resize(names.size());
+    std::iota(chosen.begin(), chosen.end(), 0);
+    // A matrix of numbers or an edge list is wanted whole.
+    if (request.pairs || (table.untyped && (!table.named || names.size() == 2))) return chosen;
+    return {choose_column(column, names, table.file)};
+  }
+  for (const Setting& item : column.items()) {
+    if (!item.is_string()) {
+      chosen.push_back(item.integer(0, std::ssize(names) - 1));
+    } else if (table.named || std::ranges::count(names, item.string()) > 0) {
+      chosen.push_back(choose_column(item, names, table.file));
+    } else {
+      item.fail(fmt::format(R"({} has no header that names "{}". Choose by number, from 0 to {}, )"
+                            R"(or list the names as "header".)",
+                            table.file, item.string(), names.size() - 1));
+    }
+  }
+  if (chosen.empty()) column.fail("the list of columns is empty");
+  return chosen;
+}
+
+char decimal_of(const Setting& source) {
+  return source["decimal"] && source["decimal"].choice({".", ","}) == 1 ? ',' : '.';
+}
+
+std::vector<CellTypes> survey(const Table& table, const Chosen& chosen, char decimal,
+                              const std::function<void(double)>& progress) {
+  std::vector<CellTypes> types(chosen.size(), CellTypes(decimal));
+  table.scan(chosen, [&](std::span<Chunk> chunks, double share) {
+    for (std::size_t i = 0; i < chunks.size(); ++i) types[i].survey(chunks[i]);
+    progress(share);
+  });
+  return types;
+}
+
+/// Spaces around a name make no other class, and an empty cell names none.
+void tidy_names(Chunk& chunk) {
+  std::string names;
+  std::string_view rest = chunk.values;
+  for (std::int64_t row = 0; row < chunk.rows; ++row) {
+    const std::string_view name = trim(rest.substr(0, chunk.extents[row]));
+    rest.remove_prefix(chunk.extents[row]);
+    names += name;
+    chunk.extents[row] = std::ssize(name);
+    if (name.empty()) chunk.null_rows.push_back(row);
+  }
+  chunk.values = std::move(names);
+}
+
+/// Also writes "type": the number of rows, and then the extents of a record.
+void write_columns(CacheBuilder& builder, const Table& table, const Setting& source,
+                   const ColumnRequest& request, bool as_text) {
+  const Chosen chosen = choose(table, source["column"], request);
+  std::vector<CellTypes> types;
+  if (table.untyped && !as_text) {
+    types = survey(table, chosen, decimal_of(source),
+                   [&](double share) { builder.progress(share / 2); });
+  }
+  std::vector<TableColumn> columns;
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    TableColumn& column = columns.emplace_back(table.columns[chosen[i]]);
+    if (!types.empty()) types[i].settle(column, table);
+    const bool gets_text = request.missing && request.missing->text && !request.missing->number;
+    if (column.content == Content::nothing && (gets_text || request.names)) {
+      column.content = Content::text;
+      column.record = {DType::uint8, join(column.record.shape, Shape{kVaries})};
+    }
+  }
+  RecordType type = joint_type(columns, request, table.file);
+  ColumnWriter writer(builder, columns, type, request);
+  table.scan(chosen, [&](std::span<Chunk> chunks, double share) {
+    for (std::size_t i = 0; i < types.size(); ++i) types[i].convert(chunks[i], columns[i]);
+    if (table.untyped && request.names) std::ranges::for_each(chunks, tidy_names);
+    writer.write(chunks);
+    builder.progress(types.empty() ? share : (1 + share) / 2);
+  });
+  // A list of one column makes rows of one value.
+  if (source["column"].is_list() && type.shape.rank() == 0) type.shape = {1};
+  ArrayWriter& summary = builder.add("type", DType::int64);
+  summary.push(table.rows());
+  for (const std::int64_t extent : type.shape) summary.push(extent);
+}
+
+SourcePtr cached_source(const CachedArrays& arrays, const std::string& name) {
+  const Extents summary = arrays.at("type").view<const std::int64_t>();
+  const std::int64_t rows = summary[0];
+  const Tensor& values = arrays.at("values");
+  const Tensor& extents = arrays.at("extents");
+  const RecordType type{values.dtype(), Shape(summary.subspan(1))};
+  if (type.is_fixed())
+    return array_source(values.alias(0, join({rows}, type.shape), type.dtype), name);
+  if (varies_only_in_length(type)) {
+    const Shape shape = join({extents.view<const std::int64_t>().back()}, row_shape(type.shape));
+    return ragged_source(array_source(values.alias(0, shape, type.dtype), name), Cut::offsets,
+                         array_source(extents, name));
+  }
+  const Tensor shapes = extents.alias(0, {rows, type.shape.rank()}, DType::int64);
+  return std::make_shared<Column>(
+      ragged_source(array_source(values, name), Cut::shapes, array_source(shapes, name)), type);
+}
+
+SourcePtr mapped_source(const Table& table, const Setting& source, const ColumnRequest& request) {
+  if (source["column"].is_list() || request.pairs) return nullptr;
+  const std::size_t number = choose(table, source["column"], request)[0];
+  const TableColumn& column = table.columns[number];
+  if (joint_type({&column, 1}, request, table.file) != column.record) return nullptr;
+  const auto chunks = column.content == Content::nothing ? std::nullopt : table.map(number);
+  if (!chunks || chunks->empty()) return nullptr;
+  const std::string name = name_of(table.file, source["column"]);
+  Shards pieces;
+  for (const MappedChunk& chunk : *chunks) {
+    SourcePtr& piece = pieces.emplace_back(array_source(chunk.values, name));
+    if (chunk.offsets)
+      piece = ragged_source(piece, Cut::offsets, array_source(*chunk.offsets, name));
+  }
+  if (pieces.size() == 1) return pieces[0];
+  return std::make_shared<Column>(join_shards(pieces), column.record);
+}
+
+}  // namespace
+
+SourcePtr open_columns(OpenTable open, const fs::path& file, const Setting& source,
+                       const ColumnRequest& request) {
+  if (open == open_ipc) {
+    if (SourcePtr mapped = mapped_source(*open(file, source), source, request)) return mapped;
+  }
+  const bool strings =
+      request.sequences && source["column"] && !source["column"].is_list() && !cuts_records(source);
+  const bool as_text = strings || request.names || source["files"] || source["parse"] ||
+                       (source["text"] && source["text"].boolean());
+  std::vector<std::string_view> keys = {"column", "decimal"};
+  keys.insert(keys.end(), kDialectKeys.begin(), kDialectKeys.end());
+  Identity identity = identity_of("column", file, source, keys);
+  identity.add(
+      fmt::format("{} {} {} {}", as_text, request.names, request.fractions, request.pairs));
+  if (const std::optional<Missing>& missing = request.missing) {
+    identity.add(missing->number ? to_string(*missing->number) : "");
+    if (missing->text) identity.add(*missing->text);
+  }
+  const CachedArrays arrays = cached(identity, source, [&](CacheBuilder& builder) {
+    write_columns(builder, *open(file, source), source, request, as_text);
+  });
+  return cached_source(arrays, name_of(file, source["column"]));
+}
+
+Contents describe_columns(OpenTable open, const fs::path& file, const Setting& source) {
+  const TablePtr table = open(file, source);
+  Chosen all(table->columns.size());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<CellTypes> types;
+  if (table->untyped) types = survey(*table, all, decimal_of(source), [](double /*share*/) {});
+  Contents contents;
+  for (const std::size_t i : all) {
+    TableColumn column = table->columns[i];
+    ColumnSummary& summary = contents.emplace_back(ColumnSummary{column.name, table->rows()});
+    try {
+      if (table->untyped) types[i].settle(column, *table);
+      summary.note = column.description;
+    } catch (const DataError& mixed) {
+      summary.note = mixed.what();
+      summary.keys["text"] = "true";
+    }
+    if (column.content != Content::unsupported) summary.type = column.record;
+  }
+  return contents;
+}
+
+}  // namespace stoker::detail

@@ -1,0 +1,223 @@
+#include "tables/column_writer.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/base/error.hpp"
+#include "runtime/tensor/dtype.hpp"
+
+namespace stoker::detail {
+namespace {
+
+[[noreturn]] void fail_in(const TableColumn& column, std::int64_t row, std::string_view message) {
+  throw RecordError(row, fmt::format("column \"{}\": {}", column.name, message));
+}
+
+Extents extents_of(const Chunk& chunk, std::int64_t row) {
+  const int rank = chunk.record.shape.rank();
+  return Extents(chunk.extents).subspan(row * rank, rank);
+}
+
+std::int64_t row_of_value(const Chunk& chunk, std::int64_t position) {
+  std::int64_t row = 0;
+  while ((position -= product(extents_of(chunk, row))) >= 0) ++row;
+  return row;
+}
+
+std::optional<Scalar> null_number(const ColumnRequest& request) {
+  if (!request.missing || !request.missing->number) return {};
+  return request.names ? kNullInteger : *request.missing->number;
+}
+
+/// Gives a chunk that holds only nulls and empty lists the rank of its column.
+void adopt_rank(Chunk& chunk, const TableColumn& column) {
+  const Shape& shape = column.record.shape;
+  const int known = chunk.record.shape.rank();
+  if (known > shape.rank() || (known > 0 && !chunk.values.empty())) {
+    fail_in(column, 0, "here or further on, a list holds nothing but nulls");
+  }
+  std::vector<std::int64_t> extents(chunk.rows * shape.rank());
+  for (std::int64_t row = 0; row < chunk.rows; ++row) {
+    std::ranges::copy(extents_of(chunk, row), &extents[row * shape.rank()]);
+  }
+  chunk = {chunk.rows, column.content, column.record, extents, "", chunk.null_rows};
+}
+
+void change_dtype(Chunk& chunk, DType dtype, const TableColumn& column) {
+  const DType from = chunk.record.dtype;
+  const std::int64_t count = std::ssize(chunk.values) / size_of(from);
+  std::string values(count * size_of(dtype), '\0');
+  for (std::int64_t i = 0; i < count; ++i) {
+    const Scalar value =
+        decode(reinterpret_cast<std::byte*>(&chunk.values[i * size_of(from)]), from);
+    const std::optional<ValueBytes> bytes = encode(value, dtype);
+    if (bytes) {
+      std::memcpy(&values[i * size_of(dtype)], bytes->data(), size_of(dtype));
+    } else if (!std::ranges::binary_search(chunk.null_values, i)) {
+      fail_in(column, row_of_value(chunk, i),
+              fmt::format("{} does not fit into {}", to_string(value), to_string(dtype)));
+    }
+  }
+  chunk.values = std::move(values);
+  chunk.record.dtype = dtype;
+}
+
+}  // namespace
+
+RecordType joint_type(std::span<const TableColumn> columns, const ColumnRequest& request,
+                      const std::string& file) {
+  RecordType type = columns[0].record;
+  const bool text = columns[0].content == Content::text;
+  std::int64_t width = 0;
+  for (const TableColumn& column : columns) {
+    if (column.content == Content::unsupported) {
+      fail<DataError>("{}: the column \"{}\" has the unsupported type {}", file, column.name,
+                      column.description);
+    }
+    const RecordType& record = column.record;
+    const bool joins =
+        text ? request.names && record == RecordType{DType::uint8, {kVaries}} : record.is_fixed();
+    if (columns.size() > 1 && !joins) {
+      fail<DataError>(R"({}: the column "{}" holds {}, but a row is made of numbers, or of names )"
+                      R"(with "categories": "auto".)",
+                      file, column.name, column.description);
+    }
+    if (record.dtype != type.dtype) {
+      type.dtype =
+          is_floating(record.dtype) || is_floating(type.dtype) ? DType::float64 : DType::int64;
+    }
+    if (columns.size() > 1) width += text ? 1 : record.shape.elements();
+  }
+  if (columns.size() > 1) type.shape = text ? Shape{width, kVaries} : Shape{width};
+  if (text) return type;
+  // numpy.savetxt writes ids as floats.
+  if (request.pairs && is_floating(type.dtype)) type.dtype = DType::int64;
+  if (request.fractions && type.dtype == DType::int64) type.dtype = DType::float64;
+  if (const std::optional<Scalar> null = null_number(request); null && !encode(*null, type.dtype)) {
+    const bool whole = !is_floating(type.dtype) && encode(*null, DType::int64);
+    type.dtype = whole ? DType::int64 : DType::float64;
+  }
+  return type;
+}
+
+bool varies_only_in_length(const RecordType& type) {
+  return !type.is_fixed() && RecordType{type.dtype, row_shape(type.shape)}.is_fixed();
+}
+
+ColumnWriter::ColumnWriter(CacheBuilder& builder, std::vector<TableColumn> columns,
+                           const RecordType& type, ColumnRequest request)
+    : columns_(std::move(columns)),
+      type_(type),
+      request_(std::move(request)),
+      values_(builder.add("values", type.dtype)),
+      extents_(builder.add("extents", DType::int64)) {
+  if (varies_only_in_length(type_)) extents_.push(offset_);
+}
+
+void ColumnWriter::write(std::span<Chunk> chunks) {
+  for (std::size_t i = 0; i < chunks.size(); ++i) conform(chunks[i], columns_[i]);
+  const std::int64_t rows = chunks[0].rows;
+  if (chunks.size() == 1) {
+    values_.append(chunks[0].values);
+    for (std::int64_t row = 0; !type_.is_fixed() && row < rows; ++row) {
+      write_extents(extents_of(chunks[0], row));
+    }
+    return;
+  }
+  std::vector<std::string_view> unwritten;
+  for (const Chunk& chunk : chunks) unwritten.emplace_back(chunk.values);
+  const bool text = !type_.is_fixed();
+  std::string records;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    std::int64_t longest = 0;
+    if (text) {
+      for (const Chunk& chunk : chunks) longest = std::max(longest, chunk.extents[row]);
+      write_extents(Shape{type_.shape[0], longest});
+    }
+    for (std::size_t i = 0; i < chunks.size(); ++i) {
+      const std::int64_t bytes = product(extents_of(chunks[i], row)) * size_of(type_.dtype);
+      records += unwritten[i].substr(0, bytes);
+      unwritten[i].remove_prefix(bytes);
+      if (text) records.append(longest - bytes, '\0');
+    }
+  }
+  values_.append(records);
+}
+
+void ColumnWriter::conform(Chunk& chunk, const TableColumn& column) const {
+  if (chunk.record.shape.rank() != column.record.shape.rank() ||
+      (chunk.content != column.content && chunk.content != Content::nothing)) {
+    if (chunk.content != Content::nothing) {
+      std::int64_t row = 0;
+      while (std::ranges::binary_search(chunk.null_rows, row)) ++row;
+      fail_in(column, row,
+              fmt::format("its type changes from {} to {}", column.description,
+                          chunk.content == Content::text ? "text" : to_string(chunk.record)));
+    }
+    adopt_rank(chunk, column);
+  }
+  if (column.content == Content::text) {
+    replace_text(chunk, column);
+  } else {
+    if (chunk.record.dtype != type_.dtype) change_dtype(chunk, type_.dtype, column);
+    replace_numbers(chunk, column);
+  }
+}
+
+void ColumnWriter::replace_numbers(Chunk& chunk, const TableColumn& column) const {
+  const std::optional<Scalar> null = null_number(request_);
+  constexpr const char* kCure = R"(Give the field a number as "missing", to take its place.)";
+  if (!null && !chunk.null_values.empty()) {
+    fail_in(column, row_of_value(chunk, chunk.null_values[0]),
+            fmt::format("a value in the list is null. {}", kCure));
+  }
+  if (column.record.is_fixed()) {
+    const std::int64_t width = column.record.shape.elements();
+    for (const std::int64_t row : chunk.null_rows) {
+      if (!null) fail_in(column, row, fmt::format("is null. {}", kCure));
+      for (std::int64_t i = 0; i < width; ++i) chunk.null_values.push_back(row * width + i);
+    }
+  } else if (!chunk.null_rows.empty() && !request_.missing) {
+    fail_in(column, chunk.null_rows[0],
+            R"(is null. Give the field "missing": [] to read it as empty.)");
+  }
+  if (!null) return;
+  const ValueBytes bytes = encode(*null, type_.dtype).value_or(ValueBytes{});
+  const std::int64_t width = size_of(type_.dtype);
+  for (const std::int64_t i : chunk.null_values)
+    std::memcpy(&chunk.values[i * width], bytes.data(), width);
+}
+
+void ColumnWriter::replace_text(Chunk& chunk, const TableColumn& column) const {
+  if (chunk.null_rows.empty()) return;
+  const std::optional<Missing>& missing = request_.missing;
+  const bool single = chunk.record.shape.rank() == 1;
+  if (!missing || (single && missing->number && !missing->text && !request_.names)) {
+    fail_in(column, chunk.null_rows[0],
+            fmt::format(R"(is null. Give the field "missing": {} to take its place.)",
+                        single ? R"("", or another string,)" : "[]"));
+  }
+  if (!single) return;
+  const std::string null = missing->text.value_or(std::string(missing->number ? kNullName : ""));
+  std::string values;
+  std::size_t read = 0;
+  for (std::int64_t row = 0; row < chunk.rows; ++row) {
+    values.append(chunk.values, read, chunk.extents[row]);
+    read += chunk.extents[row];
+    if (std::ranges::binary_search(chunk.null_rows, row)) {
+      values += null;
+      chunk.extents[row] = std::ssize(null);
+    }
+  }
+  chunk.values = std::move(values);
+}
+
+void ColumnWriter::write_extents(Extents extents) {
+  if (varies_only_in_length(type_)) {
+    extents_.push(offset_ += extents[0]);
+  } else {
+    extents_.append(extents.data(), static_cast<std::int64_t>(extents.size_bytes()));
+  }
+}
+
+}  // namespace stoker::detail

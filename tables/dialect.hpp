@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <stoker/config.hpp>
+
+#include "tables/row_reader.hpp"
+
+namespace stoker::detail {
+
+/// How one file of delimited text is written.
+struct Dialect {
+  /// Whether a line is a comment. `leading` says that no row came before it.
+  bool is_comment(std::string_view line, bool leading) const;
+
+  Syntax syntax;
+  std::size_t width = 1;
+  /// Empty if there is no header.
+  std::vector<std::string> names{};
+  /// The rows begin after this line.
+  std::int64_t header_line = 0;
+  /// The characters that begin a comment, if the source names them.
+  std::optional<std::string> comment{};
+  /// Whether the first column holds numbers.
+  bool leads_with_number = false;
+};
+
+/// Takes what `source` says, and finds the rest from the file's first rows. Throws where those
+/// allow two readings.
+Dialect find_dialect(const std::filesystem::path& file, const Setting& source);
+
+/// Whether a whole file of tabs uses quotes as CSV does, rather than as ordinary characters.
+bool quotes_its_cells(const std::filesystem::path& file, const Setting& source,
+                      const Dialect& dialect);
+
+}  // namespace stoker::detail

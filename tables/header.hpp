@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <stoker/config.hpp>
+
+#include "tables/row_reader.hpp"
+
+namespace stoker::detail {
+
+/// One of the first rows of a file.
+struct SampleRow {
+  std::int64_t line = 0;
+  std::string text;
+  std::vector<std::string> cells;
+  /// Whether it begins as comments do, and whether it is taken for one.
+  bool marked = false;
+  bool comment = false;
+};
+
+struct Header {
+  /// Empty if the file has no header.
+  std::vector<std::string> names{};
+  /// 0 if the names are not from the file.
+  std::int64_t line = 0;
+};
+
+/// The row that holds the names that `source` asks for; else the first row, if "header" says so or
+/// it has words above numbers. Throws if that row could be either names or data.
+Header find_header(std::span<const SampleRow> rows, Syntax syntax,
+                   const std::filesystem::path& file, const Setting& source);
+
+}  // namespace stoker::detail

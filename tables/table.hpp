@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <stoker/config.hpp>
+
+#include "runtime/storage/cache.hpp"
+#include "runtime/storage/rows.hpp"
+
+namespace stoker::detail {
+
+/// What the innermost values of a column are.
+enum class Content : std::uint8_t {
+  /// Nulls alone, which tell no type.
+  nothing,
+  numbers,
+  /// Strings or other bytes, which run along a record's last axis.
+  text,
+  unsupported,
+};
+
+struct TableColumn {
+  /// Dotted, for a member of a struct.
+  std::string name;
+  Content content = Content::nothing;
+  RecordType record{DType::int64, {}};
+  /// The type in Arrow's words.
+  std::string description{};
+};
+
+/// Consecutive rows of one column.
+struct Chunk {
+  std::int64_t rows = 0;
+  Content content = Content::nothing;
+  RecordType record{DType::int64, {}};
+  /// Each row's extents in turn.
+  std::vector<std::int64_t> extents{};
+  /// Each row's values in turn. The strings of a list are padded with zeros to the longest.
+  std::string values{};
+  /// Ascending: the rows that are null. A varying extent of theirs is 0, and their values are 0.
+  std::vector<std::int64_t> null_rows{};
+  /// Ascending: the nulls within lists of numbers, as positions among the values.
+  std::vector<std::int64_t> null_values{};
+};
+
+/// Consecutive rows of one column, where they lie in a mapped file.
+struct MappedChunk {
+  Tensor values;
+  /// [rows + 1] from 0 on, if the records vary in length.
+  std::optional<Tensor> offsets;
+};
+
+/// A file of columns, read from start to end.
+class Table {
+ public:
+  /// Takes a chunk of each column, and the share of the file that is read. A `RecordError` about
+  /// one of their rows gets its place in the file.
+  using Visit = std::function<void(std::span<Chunk> chunks, double share)>;
+
+  virtual ~Table() = default;
+
+  virtual std::int64_t rows() const = 0;
+  virtual void scan(std::span<const std::size_t> chosen, const Visit& visit) const = 0;
+  /// The whole column, if it has no nulls and can be read in place.
+  virtual std::optional<std::vector<MappedChunk>> map(std::size_t /*column*/) const { return {}; }
+
+  /// As in "train.csv, row 3 (line 5)".
+  std::string locate(std::int64_t row) const;
+
+  std::string file;
+  std::vector<TableColumn> columns;
+  /// For a file of text, the line on which each row begins.
+  Tensor lines;
+  /// Whether the columns are text that may stand for numbers.
+  bool untyped = false;
+  /// If not, the columns' names are their numbers.
+  bool named = true;
+};
+
+using TablePtr = std::unique_ptr<Table>;
+
+TablePtr open_parquet(const std::filesystem::path& file, const Setting& source);
+/// Arrow IPC, as a file or a stream.
+TablePtr open_ipc(const std::filesystem::path& file, const Setting& source);
+TablePtr open_delimited(const std::filesystem::path& file, const Setting& source);
+TablePtr open_json_lines(const std::filesystem::path& file, const Setting& source);
+
+/// The rows of IPC streams that follow each other in `bytes`, each ending at one of `ends`. Their
+/// schemas may differ as those of JSON do: in their columns, and in whole numbers or fractions.
+TablePtr join_streams(const Tensor& bytes, std::span<const std::int64_t> ends, std::string file,
+                      const Tensor& lines);
+
+/// The identity of a file as these `keys` of `source` read it.
+Identity identity_of(std::string_view kind, const std::filesystem::path& file,
+                     const Setting& source, std::span<const std::string_view> keys);
+
+/// The keys of a source that say how text is split into rows and cells.
+inline constexpr auto kDialectKeys = std::to_array<std::string_view>(
+    {"format", "encoding", "skip_rows", "delimiter", "header", "quoting", "comment"});
+
+}  // namespace stoker::detail
