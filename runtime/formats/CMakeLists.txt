@@ -8,6 +8,7 @@ target_sources(
   format.cpp
   idx.cpp
   megatron.cpp
+  megatron_index.cpp
   npy.cpp
   npy_header.cpp
   npy_type.cpp

@@ -1,0 +1,32 @@
+# A project of its own, since libFuzzer needs clang. Each target compiles one parser, not the library.
+cmake_minimum_required(VERSION 3.25)
+project(stoker_fuzz LANGUAGES CXX)
+
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+
+set(CMAKE_CXX_STANDARD 20)
+set(root ${PROJECT_SOURCE_DIR}/../..)
+include_directories(${root} ${root}/include)
+link_libraries(fmt::fmt nlohmann_json::nlohmann_json)
+
+add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer,address,undefined
+                    -fno-sanitize-recover=all)
+add_link_options(-fsanitize=fuzzer,address,undefined)
+# The linker drops what a parser's file holds besides, and with it the need for the rest of the library.
+add_compile_options(-ffunction-sections -fdata-sections -fsanitize-address-globals-dead-stripping)
+add_link_options(LINKER:--gc-sections,-z,start-stop-gc)
+
+add_library(base STATIC ${root}/runtime/base/error.cpp ${root}/runtime/tensor/shape.cpp)
+
+# add_fuzzer(NAME SOURCE ...) with sources under runtime/. Its first inputs are in seeds/NAME.
+function(add_fuzzer name)
+  list(TRANSFORM ARGN PREPEND ${root}/runtime/)
+  add_executable(${name} ${name}.cpp ${ARGN})
+  target_link_libraries(${name} PRIVATE base)
+endfunction()
+
+add_fuzzer(idx formats/idx.cpp)
+add_fuzzer(megatron formats/megatron_index.cpp)
+add_fuzzer(npy formats/npy_header.cpp formats/npy_type.cpp formats/python_literal.cpp tensor/dtype.cpp)
+add_fuzzer(safetensors formats/safetensors.cpp)
