@@ -6,6 +6,7 @@ file(CONFIGURE OUTPUT pipeline.schema.inc CONTENT [[R"json(@schema@)json"]] @ONL
 
 add_executable(stoker_program dump.cpp main.cpp report.cpp run.cpp schema.cpp)
 target_sources(stoker_program PRIVATE plan.cpp survey.cpp)
+add_executable(stoker_program dump.cpp inspect.cpp main.cpp report.cpp run.cpp schema.cpp)
 set_target_properties(stoker_program PROPERTIES OUTPUT_NAME stoker)
 target_compile_definitions(stoker_program PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
 target_include_directories(stoker_program PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
@@ -21,3 +22,4 @@ if(STOKER_HAS_MEDIA)
   target_link_libraries(stoker_program PRIVATE stoker::media)
   set_property(SOURCE components.cpp APPEND PROPERTY COMPILE_DEFINITIONS STOKER_HAS_MEDIA)
 endif()
+set_source_files_properties(inspect.cpp main.cpp report.cpp PROPERTIES COMPILE_OPTIONS -O0)

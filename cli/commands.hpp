@@ -64,6 +64,9 @@ Report dump(const PipelineArguments& pipeline, const DumpArguments& arguments);
 /// Builds an epoch's batches for all ranks, and reports what they are like.
 Report plan(const PipelineArguments& pipeline, const PlanArguments& arguments);
 
+/// What a file, a folder or a glob holds, and a source that reads each part: as text or as JSON.
+std::string inspect(const std::filesystem::path& file, bool json);
+
 /// The JSON Schema of pipelines.
 std::string_view schema();
 

@@ -110,6 +110,15 @@ void add_plan(CLI::App& app) {
   add_count(command, "--steps", arguments.steps, 0, "Build only the batches of the first N steps");
 }
 
+void add_inspect(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("inspect", "Show what a file holds, and how to read it");
+  const CLI::Option* const file =
+      command.add_option("FILE")->description("A data file, a folder or a glob")->required();
+  const CLI::Option* const json =
+      command.add_flag("--json")->description("Print the report as one JSON object");
+  command.callback([=] { print(inspect(file->as<std::string>(), json->count() > 0)); });
+}
+
 void add_schema(CLI::App& app) {
   app.add_subcommand("schema", "Print the JSON Schema of pipelines")
       ->callback([] { print(schema()); })
@@ -124,6 +133,7 @@ void execute(int argc, char** argv) {
   add_run(app);
   add_dump(app);
   add_plan(app);
+  add_inspect(app);
   add_schema(app);
   try {
     app.parse(argc, argv);

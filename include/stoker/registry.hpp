@@ -31,11 +31,15 @@ struct Records {
 /// random numbers from it.
 using RecordTransform = std::function<Tensor(const Tensor& record, std::uint64_t seed)>;
 
+/// Makes a record's named results from its named inputs. Each record gives the same names.
+using RecordFunction =
+    std::function<std::map<std::string, Tensor>(const std::map<std::string, Tensor>& inputs)>;
+
 /// Joins a batch's records. For field `x`, result "" is the output `x`, and "n" is `x.n`.
 using RecordCollator = std::function<std::map<std::string, Tensor>(std::span<const Tensor>)>;
 
-/// The sources, transforms and collators that a pipeline can name. It starts with the built-in
-/// ones; adding a name again replaces it.
+/// The sources, functions, transforms and collators that a pipeline can name. It starts with the
+/// built-in ones; adding a name again replaces it.
 class Registry {
  public:
   Registry();
@@ -45,6 +49,12 @@ class Registry {
   void add_source(
       const std::string& name,
       std::function<Records(const std::filesystem::path& file, const Setting& options)> open);
+
+  /// Serves `{"format": name, "inputs": {NAME: source}, "column": RESULT, "options": ...}`. The
+  /// function runs once for each record, and its results are kept on disk: `make` is called only if
+  /// they are missing. Raise `version` whenever the same inputs would give other results.
+  void add_function(const std::string& name, int version,
+                    std::function<RecordFunction(const Setting& options)> make);
 
   /// Serves `{name: options}` among a field's "transforms".
   void add_transform(const std::string& name,

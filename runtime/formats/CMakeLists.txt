@@ -17,7 +17,9 @@ target_sources(
   open_source.cpp
   python_literal.cpp
   raw.cpp
+  record_function.cpp
   safetensors.cpp
+  source_identity.cpp
   tar.cpp
   tar_index.cpp
   text.cpp

@@ -96,7 +96,7 @@ void refuse_mixture(const ChosenFiles& chosen, const Setting& path) {
 
 ChosenFiles choose_files(const Setting& path, const Setting& source, const Formats& formats) {
   std::string_view stated;
-  if (source["format"]) stated = formats.find(source["format"].string())->first;
+  if (source["format"]) stated = stated_format(source["format"], formats).first;
 
   std::error_code ignored;
   if (!source["suffixes"] && fs::is_directory(path.path(), ignored)) {

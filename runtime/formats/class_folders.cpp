@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/base/error.hpp"
+#include "runtime/config/suggestion.hpp"
 #include "runtime/formats/choose_files.hpp"
 #include "runtime/storage/array_source.hpp"
 #include "runtime/storage/file_source.hpp"
@@ -62,6 +63,20 @@ SourcePtr open_file_records(const Paths& files, const Setting& path, const Setti
     return std::lower_bound(names.begin(), names.end(), name) - names.begin();
   });
   return array_source(labels, path.path());
+}
+
+Contents describe_file_records(const Paths& files, const Setting& path) {
+  const RecordType bytes{DType::uint8, {kVaries}};
+  Contents contents = {{.records = std::ssize(files), .type = bytes, .note = "one for each file"}};
+  const std::size_t root = root_of(path).size();
+  if (std::ranges::all_of(files, [&](const auto& f) { return f.find('/', root) != f.npos; })) {
+    const std::vector<std::string> names = class_names(path);
+    const std::vector<std::string_view> views(names.begin(), names.end());
+    contents.push_back({"label", std::ssize(files), RecordType{DType::int64, {}},
+                        fmt::format("{} classes: {}", names.size(), quoted(views))});
+    contents.push_back({"class", std::ssize(files), bytes, "the name of each file's class folder"});
+  }
+  return contents;
 }
 
 }  // namespace stoker::detail

@@ -3,7 +3,7 @@
 #include <stoker/config.hpp>
 
 #include "runtime/formats/find_files.hpp"
-#include "runtime/storage/source.hpp"
+#include "runtime/formats/format.hpp"
 
 namespace stoker::detail {
 
@@ -12,5 +12,7 @@ namespace stoker::detail {
 /// that name among the sorted class folders of all `paths`.
 SourcePtr open_file_records(const Paths& files, const Setting& path, const Setting& paths,
                             const Setting& column);
+
+Contents describe_file_records(const Paths& files, const Setting& path);
 
 }  // namespace stoker::detail

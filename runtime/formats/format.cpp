@@ -21,7 +21,11 @@ Formats builtin_formats() {
       {"megatron", {.open = open_megatron, .claims = is_megatron}},
       {"npy", {.open = open_npy, .keys = {"column"}, .describe = describe_npy}},
       {"npz", {.open = open_npz, .keys = {"column"}, .describe = describe_npz}},
-      {"raw", {.open = open_raw, .keys = {"dtype", "header_bytes"}, .suffixes = {"bin"}}},
+      {"raw",
+       {.open = open_raw,
+        .keys = {"dtype", "header_bytes"},
+        .suffixes = {"bin"},
+        .describe = describe_raw}},
       {"safetensors",
        {.open = open_safetensors, .keys = {"column"}, .describe = describe_safetensors}},
       {"tar",
@@ -33,6 +37,12 @@ Formats builtin_formats() {
   };
   formats.merge(table_formats());
   return formats;
+}
+
+const Formats::value_type& stated_format(const Setting& name, const Formats& formats) {
+  std::vector<std::string_view> known;
+  for (const auto& format : formats) known.emplace_back(format.first);
+  return *formats.find(std::string(known[name.choice(known)]));
 }
 
 std::string suffix_of(std::string_view file) {
@@ -58,7 +68,8 @@ std::string_view format_of(const std::string& file, const Formats& formats) {
     if (format.claims && format.claims(file)) return name;
   }
   for (const std::string& suffix : {suffix_of(file), suffix_of(without_compression(file))}) {
-    if (const auto found = formats.find(suffix); found != formats.end()) return found->first;
+    const auto found = formats.find(suffix);
+    if (found != formats.end() && !found->second.derive) return found->first;
     for (const auto& [name, format] : formats) {
       if (std::ranges::count(format.suffixes, suffix) > 0) return name;
     }

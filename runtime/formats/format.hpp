@@ -16,6 +16,8 @@
 
 namespace stoker::detail {
 
+struct SourceNames;
+
 /// One thing that a file holds.
 struct ColumnSummary {
   /// What "column" takes to choose it; missing if the file has no columns.
@@ -63,6 +65,10 @@ struct Format {
   std::vector<std::string_view> keys{};
   /// If not, a source may name the format alone, and `open` then gets an empty path.
   bool needs_path = true;
+  /// In place of `open`, for records that are made from other sources and not from a file.
+  std::function<SourcePtr(const Setting& source, const SourceNames& names)> derive{};
+  /// Of `derive`. What was made from its records is stale when this changes.
+  int version = 0;
   /// Those of its files beside the format's name, in lower case and without the dot.
   std::vector<std::string_view> suffixes{};
   /// What one file holds. A format without columns needs none.
@@ -84,6 +90,9 @@ using Formats = std::map<std::string, Format>;
 inline constexpr std::string_view kBytes = "bytes";
 
 Formats builtin_formats();
+
+/// The name and the format that a "format" key chooses.
+const Formats::value_type& stated_format(const Setting& name, const Formats& formats);
 
 /// What follows the last dot of a file's name, in lower case.
 std::string suffix_of(std::string_view file);

@@ -77,8 +77,11 @@ Entries open_object(const Setting& source, const SourceNames& names, const Keys&
     return {{open_memory(memory, names.tensors)}};
   }
   if (const Setting name = source["format"]) {
-    const Keys known = keys_of(names.formats);
-    const Format& format = names.formats.at(std::string(known[name.choice(known)]));
+    const Format& format = stated_format(name, names.formats).second;
+    if (format.derive) {
+      source.allow(merged(merged({"format"}, shared_keys), format.keys));
+      return {{format.derive(source, names)}};
+    }
     if (!format.needs_path && !source["path"]) {
       source.allow(merged(keys, format.keys));
       return {{format.open({}, source)}};

@@ -1,7 +1,6 @@
 #include "runtime/formats/raw.hpp"
 
 #include "runtime/base/error.hpp"
-#include "runtime/formats/format.hpp"
 #include "runtime/storage/array_source.hpp"
 #include "runtime/storage/mapped_file.hpp"
 #include "runtime/storage/string_source.hpp"
@@ -48,6 +47,13 @@ SourcePtr open_raw(const std::filesystem::path& file, const Setting& source) {
         name, size, to_string(dtype));
   }
   return array_source(bytes.alias(start, {size / size_of(dtype)}, dtype), name);
+}
+
+Contents describe_raw(const std::filesystem::path& file, const Setting& /*source*/) {
+  return {{.records = map_file(file).bytes(),
+           .type = RecordType{DType::uint8, {}},
+           .note = R"(the file does not say what it holds, so set "dtype" to what was written)",
+           .keys = {{"dtype", R"("uint8")"}, {"header_bytes", "0"}}}};
 }
 
 }  // namespace stoker::detail

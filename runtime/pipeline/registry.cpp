@@ -4,6 +4,7 @@
 #include "collate/arithmetic_steps.hpp"
 #include "collate/modes.hpp"
 #include "runtime/base/error.hpp"
+#include "runtime/formats/record_function.hpp"
 #include "runtime/pipeline/adapters.hpp"
 #include "runtime/pipeline/catalog.hpp"
 
@@ -64,6 +65,11 @@ void Registry::add_source(
           },
       .keys = {"options"},
       .needs_path = false};
+}
+
+void Registry::add_function(const std::string& name, int version,
+                            std::function<RecordFunction(const Setting& options)> make) {
+  Catalog::edit(*this).formats[name] = detail::function_format(name, version, std::move(make));
 }
 
 void Registry::add_transform(const std::string& name,

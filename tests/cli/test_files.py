@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import os
+import re
 import struct
 import tarfile
 from pathlib import Path
@@ -391,3 +392,55 @@ def test_real_safetensors(work):
     assert "single value" in refusal(work, tensor("dtypes", "scalar"))
     assert array(work, tensor("digits", "images")).sum() == 561718
     assert array(work, tensor("digits", "labels")).sum() == 8070
+
+
+ODD = 'a "b"\\ é'
+
+
+@pytest.mark.parametrize(
+    ("path", "form", "columns"),
+    [
+        ("a.npy", "npy", {None: ("float32", 2, [3])}),
+        ("s.npy", "npy", {"id": ("int16", 4, []), "text": None}),
+        ("a[0].npz", "npz", {"0": ("int64", 1, []), ODD: ("bool", 2, [])}),
+        ("a.safetensors", "safetensors", {"t": ("float16", 2, [1])}),
+        ("a-idx1-ubyte.gz", "idx", {None: ("uint8", 5, [])}),
+        ("corpus", "megatron", {None: ("uint16", 3, [None])}),
+        ("alone.bin", "raw", {None: ("uint8", 12, [])}),
+        ("a.txt", "text", {None: ("uint8", 2, [None])}),
+        ("a.tgz", "tar", {"cls": ("int64", 2, []), "jpg": ("uint8", 2, [None])}),
+        ("d/x/1.png", "bytes", {None: ("uint8", 1, [None])}),
+        (
+            "d",
+            "bytes",
+            {None: ("uint8", 2, [None]), "label": ("int64", 2, []), "class": ("uint8", 2, [None])},
+        ),
+    ],
+)
+def test_inspect_tells_what_a_file_holds_and_its_sources_work(work, path, form, columns):
+    work.save("a", np.zeros((2, 3), "float32"))
+    work.save("s", np.zeros(4, [("id", "i2"), ("text", "U3")]))
+    np.savez(work.folder / "a[0].npz", **{"0": [1], ODD: [True, False]})
+    files = {"corpus.bin": TOKENS, "corpus.idx": INDEX, "alone.bin": TOKENS, "a.txt": "a\nb\n"}
+    files["a.safetensors"] = safetensors("F16", [2, 1], [0, 4], bytes(4))
+    files["a-idx1-ubyte.gz"] = gzip.compress(idx(np.zeros(5, "u1"), 8))
+    files["a.tgz"] = gzip.compress(tar([("0.cls", "1"), ("0.jpg", "x"), ("1.cls", "2")]))
+    write(work, files | {"d/x/1.png": "1", "d/y/2.png": "2"})
+
+    report = work.report("inspect", path)
+    assert report["format"] == form
+    readable = [column for column in report["columns"] if "source" in column]
+    found = {c["name"]: (c["dtype"], c["records"], c["shape"]) for c in readable}
+    assert dict.fromkeys(c["name"] for c in report["columns"]) | found == columns
+    printed = re.findall(r'"source": (.*)', work.call("inspect", path).stdout)
+    assert [json.loads(source) for source in printed] == [c["source"] for c in readable]
+    for column in readable:
+        varies = None in column["shape"]
+        read = (records if varies else array)(work, column["source"])
+        assert (len(read), read[0].dtype) == (column["records"], column["dtype"])
+
+
+def test_inspect_names_a_file_that_it_cannot_read(work):
+    write(work, {"a.npy": "text"})
+    assert "a.npy: is not a .npy file" in work.error(1, "inspect", "a.npy")
+    assert "b.npy: no such file" in work.error(1, "inspect", "b.npy")

@@ -61,9 +61,10 @@ def test_the_top_level_keys_are_the_parsers(work, ten):
     ],
 )
 def test_keys_and_values_are_the_parsers(work, ten, path, setting):
-    # Only registered sources and collators take "options", and the program has none of those.
+    # Only registered extensions take "options" and "inputs", and the program has none of those.
     # Only a packed field takes "loss_mask".
-    assert choices(work, ten, setting) == set(definition(path)) - {"options", "loss_mask"}
+    elsewhere = {"options", "inputs", "loss_mask"}
+    assert choices(work, ten, setting) == set(definition(path)) - elsewhere
 
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("samples/**/*.json")), ids=lambda f: f.name)

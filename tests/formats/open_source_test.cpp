@@ -2,6 +2,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
+
+#include "runtime/formats/record_function.hpp"
 #include "runtime/storage/array_source.hpp"
 #include "runtime/storage/mapped_file.hpp"
 #include "tests/formats/source_files.hpp"
@@ -191,6 +194,115 @@ TEST_F(OpenSource, RefusesToPreloadMoreThanFits) {
   tensors["huge"] = Tensor(std::shared_ptr<const void>(), {std::int64_t{1} << 50}, DType::uint8);
   EXPECT_THAT(refusal(R"({"memory": "huge", "preload": true})"),
               HasSubstr("preloading takes 1073741824 MiB, but only"));
+}
+
+class RecordFunctions : public SourceFiles {
+ public:
+  using Tensors = std::map<std::string, Tensor>;
+
+  void add(int version, const RecordFunction& function) {
+    formats["f"] = detail::function_format("f", version, [this, function](const Setting&) {
+      return [this, function](const Tensors& inputs) {
+        ++calls;
+        return function(inputs);
+      };
+    });
+  }
+
+  std::string source(const std::string& column, const std::string& inputs = R"("n": "n.npy")",
+                     const std::string& options = "null") const {
+    return R"({"format": "f", "cache": ".cache", "column": ")" + column + R"(", "inputs": {)" +
+           inputs + R"(}, "options": )" + options + "}";
+  }
+
+  /// The calls that opening takes.
+  int calls_for(const std::string& json) {
+    calls = 0;
+    open(json);
+    return calls;
+  }
+
+  static Tensor filled(const Shape& shape, const Tensor& value) {
+    Tensor result = Tensor::empty(shape, DType::int64);
+    std::ranges::fill(result.view<std::int64_t>(), value.view<const std::int64_t>()[0]);
+    return result;
+  }
+
+  static Tensors shaped(const Tensors& inputs) {
+    const Tensor& n = inputs.at("n");
+    const std::int64_t k = n.view<const std::int64_t>()[0] % 3;
+    return {{"same", n}, {"rows", filled({k, 2}, n)}, {"columns", filled({2, k}, n)}};
+  }
+
+  void save_numbers(const Numbers& numbers) {
+    save("n.npy", Tensor::borrow(std::span(numbers), {std::ssize(numbers)}));
+  }
+
+  std::atomic<int> calls = 0;
+};
+
+TEST_F(RecordFunctions, RunOnceForEachRecordAndGiveOrdinarySources) {
+  save_numbers(first_numbers(2500));
+  add(1, shaped);
+  const auto same = open(source("same"));
+  const auto rows = open(source("rows"));
+  const auto columns = open(source("columns"));
+  EXPECT_EQ(calls, 2500);
+  EXPECT_EQ(records(*same, {2499, 0}), (Lists{{2499}, {0}}));
+  EXPECT_EQ(to_string(same->type()), "int64 []");
+  EXPECT_EQ(to_string(rows->type()), "int64 [?, 2]");
+  const Numbers ids = {1025, 3, 2497};
+  const Lists expected = {{1025, 1025, 1025, 1025}, {}, {2497, 2497}};
+  EXPECT_EQ(records(*rows, ids), expected);
+  EXPECT_EQ(records(*columns, ids), expected);
+  EXPECT_EQ(shapes(*columns, ids), (Lists{{2, 2}, {2, 0}, {2, 1}}));
+}
+
+TEST_F(RecordFunctions, RunAgainWhenAnythingThatTheyDependOnChanges) {
+  save_numbers({1, 2});
+  add(1, shaped);
+  const std::string outer = source("same", R"("n": )" + source("same"));
+  EXPECT_EQ(calls_for(outer), 4);
+  EXPECT_EQ(calls_for(outer), 0);
+  EXPECT_EQ(calls_for(source("same", R"("n": "n.npy")", R"({"a": [true]})")), 2);
+  EXPECT_EQ(calls_for(source("same", R"("n": "n.npy")", R"({"a": [false]})")), 2);
+  add(2, shaped);
+  EXPECT_EQ(calls_for(outer), 4);
+  save_numbers({4, 5, 6});
+  EXPECT_EQ(records(*open(outer)), (Lists{{4}, {5}, {6}}));
+
+  for (const std::int64_t value : {7, 88}) {
+    const Numbers one = {value};
+    tensors["t"] = Tensor::borrow(std::span(one), {1});
+    EXPECT_EQ(records(*open(source("same", R"("n": {"memory": "t"})"))), Lists{one});
+    folder.write("d/a", std::to_string(value));
+    if (value == 7) folder.write("list.txt", "a");
+    const std::string named = R"("n": {"path": "list.txt", "files": "d", "parse": "integer"})";
+    EXPECT_EQ(records(*open(source("same", named))), Lists{one});
+  }
+}
+
+TEST_F(RecordFunctions, NameTheRecordAtFault) {
+  save_numbers({0, 0, 1});
+  save("short.npy", tensor({1}));
+  const auto refusal_of = [&](const std::function<Tensors(const Tensor&)>& last) {
+    add(1, [last](const Tensors& in) {
+      return in.at("n").view<const std::int64_t>()[0] == 0 ? in : last(in.at("n"));
+    });
+    return refusal(source("n"));
+  };
+  EXPECT_EQ(refusal_of([](const Tensor&) -> Tensors { throw std::range_error("too large"); }),
+            R"(function "f": n.npy, record 2: too large)");
+  EXPECT_THAT(refusal_of([](const Tensor& n) {
+                return Tensors{{"m", n}};
+              }),
+              HasSubstr("record 2: its results have other names"));
+  EXPECT_THAT(refusal_of([](const Tensor& n) {
+                return Tensors{{"n", filled({1}, n)}};
+              }),
+              HasSubstr(R"(record 2: the result "n" is int64 [1], but)"));
+  EXPECT_THAT(refusal(source("n", R"("n": "n.npy", "s": "short.npy")")),
+              HasSubstr(R"("s" has 1 records, but "n" has 3)"));
 }
 
 }  // namespace

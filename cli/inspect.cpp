@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.hpp"
+#include "runtime/base/error.hpp"
+#include "runtime/formats/choose_files.hpp"
+#include "runtime/formats/class_folders.hpp"
+#include "runtime/formats/column.hpp"
+#include "runtime/pipeline/catalog.hpp"
+
+namespace stoker::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using detail::ColumnSummary;
+using detail::Contents;
+
+/// A name need not be UTF-8.
+std::string text_of(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+/// As a person would write it, with a space after each colon and comma.
+std::string spaced(const Json& object) {
+  std::string members;
+  for (const auto& member : object.items()) {
+    members += fmt::format("{}\"{}\": {}", members.empty() ? "" : ", ", member.key(),
+                           text_of(member.value()));
+  }
+  return '{' + members + '}';
+}
+
+Json source_of(const ColumnSummary& column, const std::string& path) {
+  Json source = {{"path", path}};
+  if (column.name) source["column"] = *column.name;
+  for (const auto& [key, value] : column.keys) source[key] = Json::parse(value);
+  return source;
+}
+
+std::string column_text(const ColumnSummary& column, const std::string& path) {
+  const std::string name = column.name ? text_of(*column.name) + ": " : "";
+  if (!column.type) return fmt::format("\n{}cannot be read: {}\n", name, column.note);
+  return fmt::format("\n{}{} record{} of {}{}{}\n  \"source\": {}\n", name, column.records,
+                     column.records == 1 ? "" : "s", to_string(*column.type),
+                     column.note.empty() ? "" : "; ", column.note, spaced(source_of(column, path)));
+}
+
+Json column_json(const ColumnSummary& column, const std::string& path) {
+  Json json = {{"name", column.name ? Json(*column.name) : Json()}};
+  if (column.type) {
+    json["records"] = column.records;
+    json["dtype"] = to_string(column.type->dtype);
+    Json& shape = json["shape"] = Json::array();
+    for (const std::int64_t extent : column.type->shape) {
+      shape.push_back(extent == detail::kVaries ? Json() : Json(extent));
+    }
+    json["source"] = source_of(column, path);
+  }
+  if (!column.note.empty()) json["note"] = column.note;
+  return json;
+}
+
+Contents describe(const detail::Format& format, const std::string& file, const Setting& source) {
+  if (format.describe) return format.describe(file, source);
+  return {detail::summarize(std::nullopt, [&] { return format.open(file, source); })};
+}
+
+}  // namespace
+
+std::string inspect(const std::filesystem::path& file, bool json) {
+  if (file.empty()) detail::fail<UsageError>("FILE is empty");
+  // A relative path in a source starts at the pipeline's folder, wherever that will be.
+  const std::string path = std::filesystem::absolute(file);
+  const Registry registry;
+  const detail::Formats& formats = detail::Catalog::of(registry).formats;
+  const Setting source = Config::parse(text_of({{"path", path}})).root();
+  const detail::ChosenFiles chosen = detail::choose_files(source["path"], source, formats);
+  const std::string format(chosen.formats[0]);
+  const bool whole = format == detail::kBytes || chosen.files.size() == 1;
+  const Contents contents = format == detail::kBytes
+                                ? detail::describe_file_records(chosen.files, source["path"])
+                                : describe(formats.at(format), chosen.files[0], source);
+  if (json) {
+    Json report = {{"format", format}, {"files", chosen.files.size()}, {"columns", Json::array()}};
+    if (!whole) report["described"] = chosen.files[0];
+    for (const ColumnSummary& column : contents)
+      report["columns"].push_back(column_json(column, path));
+    return text_of(report) + '\n';
+  }
+  std::string text = fmt::format("{}: {}", file.native(), format);
+  if (chosen.files.size() > 1) text += fmt::format(", {} files", chosen.files.size());
+  text += whole ? "\n" : fmt::format(". The first, {}, holds:\n", chosen.files[0]);
+  for (const ColumnSummary& column : contents) text += column_text(column, path);
+  return contents.empty() ? text + "\nnothing\n" : text;
+}
+
+}  // namespace stoker::cli
