@@ -30,3 +30,5 @@ add_fuzzer(idx formats/idx.cpp)
 add_fuzzer(megatron formats/megatron_index.cpp)
 add_fuzzer(npy formats/npy_header.cpp formats/npy_type.cpp formats/python_literal.cpp tensor/dtype.cpp)
 add_fuzzer(safetensors formats/safetensors.cpp)
+add_fuzzer(state loader/state.cpp config/config.cpp config/document.cpp config/setting.cpp
+           config/suggestion.cpp)
