@@ -72,7 +72,7 @@ std::string inspect(const std::filesystem::path& file, bool json) {
   if (file.empty()) detail::fail<UsageError>("FILE is empty");
   // A relative path in a source starts at the pipeline's folder, wherever that will be.
   const std::string path = std::filesystem::absolute(file);
-  const Registry registry;
+  const Registry registry = full_registry();
   const detail::Formats& formats = detail::Catalog::of(registry).formats;
   const Setting source = Config::parse(text_of({{"path", path}})).root();
   const detail::ChosenFiles chosen = detail::choose_files(source["path"], source, formats);

@@ -39,6 +39,14 @@ if(MPI_FOUND)
   target_link_libraries(data_parallel PRIVATE MPI::MPI_CXX)
 endif()
 
+if(STOKER_HAS_TABLES)
+  stoker_add_sample(fine_tune)
+  target_link_libraries(fine_tune PRIVATE stoker::tables)
+  stoker_test_sample(fine_tune "^rows: 1, tokens: 1035, labels: 627")
+  set_tests_properties(Sample.fine_tune PROPERTIES ENVIRONMENT
+                                                   STOKER_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
+endif()
+
 if(STOKER_CUDA)
   stoker_add_sample(cuda_stream)
   stoker_test_sample(cuda_stream "epoch 2: sum 204799680000 on cuda:[0-9]+, as on the host")

@@ -12,6 +12,24 @@
 namespace stoker::detail {
 namespace {
 
+class Labels final : public Source {
+ public:
+  Labels(SourcePtr ids, std::vector<std::string> classes)
+      : Source(ids->size(), ids->type()), ids_(std::move(ids)), classes_(std::move(classes)) {}
+
+  Rows read(const Selection& selection, Scratch& scratch) const override {
+    return ids_->read(selection, scratch);
+  }
+
+  std::optional<Tensor> dense() const override { return ids_->dense(); }
+  std::string name() const override { return ids_->name(); }
+  const std::vector<std::string>& classes() const { return classes_; }
+
+ private:
+  SourcePtr ids_;
+  std::vector<std::string> classes_;
+};
+
 /// An empty folder keeps its number, so that a split without some class agrees with the others.
 std::vector<std::string> class_names(const Setting& paths) {
   std::vector<std::string> names;
@@ -62,7 +80,12 @@ SourcePtr open_file_records(const Paths& files, const Setting& path, const Setti
   std::ranges::transform(classes, labels.view<std::int64_t>().begin(), [&](std::string_view name) {
     return std::lower_bound(names.begin(), names.end(), name) - names.begin();
   });
-  return array_source(labels, path.path());
+  return std::make_shared<Labels>(array_source(labels, path.path()), names);
+}
+
+std::vector<std::string> folder_classes(const Source& shard) {
+  const auto* const labels = dynamic_cast<const Labels*>(&shard);
+  return labels != nullptr ? labels->classes() : std::vector<std::string>();
 }
 
 Contents describe_file_records(const Paths& files, const Setting& path) {

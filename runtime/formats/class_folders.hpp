@@ -13,6 +13,9 @@ namespace stoker::detail {
 SourcePtr open_file_records(const Paths& files, const Setting& path, const Setting& paths,
                             const Setting& column);
 
+/// The name of each label, if `shard` is such a "label" column; else none.
+std::vector<std::string> folder_classes(const Source& shard);
+
 Contents describe_file_records(const Paths& files, const Setting& path);
 
 }  // namespace stoker::detail

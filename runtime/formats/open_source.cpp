@@ -7,6 +7,7 @@
 
 #include "runtime/base/error.hpp"
 #include "runtime/formats/categories.hpp"
+#include "runtime/formats/class_folders.hpp"
 #include "runtime/formats/open_entries.hpp"
 #include "runtime/storage/preload.hpp"
 #include "runtime/storage/ragged_source.hpp"
@@ -127,7 +128,8 @@ Pieces open_pieces(const Setting& source, const SourceNames& names) {
 
 OpenedSource open_stored(const Setting& setting, const SourceNames& names) {
   Pieces pieces = open_pieces(setting, names);
-  return {join_shards(std::move(pieces.shards)), std::move(pieces.parts)};
+  std::vector<std::string> classes = folder_classes(*pieces.shards.front());
+  return {join_shards(std::move(pieces.shards)), std::move(pieces.parts), std::move(classes)};
 }
 
 std::vector<std::string> listed_names(const Setting& list) {

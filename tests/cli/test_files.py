@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from test_tables import pytestmark as tables
 
 REAL = Path(os.environ.get("STOKER_TEST_DATA", Path(__file__).parents[3] / "shared/data"))
 real = pytest.mark.skipif(not REAL.exists(), reason=f"no real files at {REAL}")
@@ -182,6 +183,18 @@ def test_a_manifest_names_files_in_its_own_order(work):
     assert "list.txt, line 2: d/sub/c: no such file" in refusal(work, source)
     assert "e: no such folder" in refusal(work, source | {"files": "e"})
     assert '"files" takes strings' in refusal(work, source | {"path": work.save("n", [1])}, 2)
+
+
+@tables
+def test_a_shuffled_table_pairs_files_with_their_labels(work, rng):
+    numbers = rng.permutation(50).tolist()
+    write(work, {f"d/{n:03}": str(n) for n in numbers})
+    write(work, {"list.csv": "file,label\n" + "".join(f"{n:03},{n}\n" for n in numbers)})
+    source = {"path": "list.csv", "column": "file", "files": "d"}
+    assert [int(content) for content in strings(work, source)] == numbers
+    assert array(work, {"path": "list.csv", "column": "label"}).tolist() == numbers
+    (work.folder / f"d/{numbers[7]:03}").unlink()
+    assert re.search(f"list.csv.* 7: d/{numbers[7]:03}: no such file", refusal(work, source))
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -409,6 +422,9 @@ ODD = 'a "b"\\ é'
         ("alone.bin", "raw", {None: ("uint8", 12, [])}),
         ("a.txt", "text", {None: ("uint8", 2, [None])}),
         ("a.tgz", "tar", {"cls": ("int64", 2, []), "jpg": ("uint8", 2, [None])}),
+        pytest.param(
+            "a.CSV.gz", "csv", {"n": ("int64", 2, []), "s": ("uint8", 2, [None])}, marks=tables
+        ),
         ("d/x/1.png", "bytes", {None: ("uint8", 1, [None])}),
         (
             "d",
@@ -425,6 +441,7 @@ def test_inspect_tells_what_a_file_holds_and_its_sources_work(work, path, form, 
     files["a.safetensors"] = safetensors("F16", [2, 1], [0, 4], bytes(4))
     files["a-idx1-ubyte.gz"] = gzip.compress(idx(np.zeros(5, "u1"), 8))
     files["a.tgz"] = gzip.compress(tar([("0.cls", "1"), ("0.jpg", "x"), ("1.cls", "2")]))
+    files["a.CSV.gz"] = gzip.compress(b"n,s\n1,a\n2,bc\n")
     write(work, files | {"d/x/1.png": "1", "d/y/2.png": "2"})
 
     report = work.report("inspect", path)

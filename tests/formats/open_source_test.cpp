@@ -196,6 +196,13 @@ TEST_F(OpenSource, RefusesToPreloadMoreThanFits) {
               HasSubstr("preloading takes 1073741824 MiB, but only"));
 }
 
+TEST_F(OpenSource, GivesTheNamesOfClassFolders) {
+  folder.write("d/dog/a.png", "");
+  folder.write("d/cat/a.png", "");
+  EXPECT_THAT(opened(R"({"path": "d", "column": "label"})").categories,
+              testing::ElementsAre("cat", "dog"));
+}
+
 class RecordFunctions : public SourceFiles {
  public:
   using Tensors = std::map<std::string, Tensor>;
