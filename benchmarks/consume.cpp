@@ -18,6 +18,7 @@
 
 #include <stoker/loader.hpp>
 #include <stoker/tables.hpp>
+#include <stoker/media.hpp>
 
 namespace {
 
@@ -77,6 +78,9 @@ void consume(const std::filesystem::path& pipeline, const char* state) {
   stoker::Options options;
 #ifdef STOKER_HAS_TABLES
   stoker::add_tables(options.registry);
+#endif
+#ifdef STOKER_HAS_MEDIA
+  stoker::add_media(options.registry);
 #endif
   stoker::Loader loader = stoker::open(pipeline, options);
   if (state != nullptr) loader.restore(stoker::State::load(state));

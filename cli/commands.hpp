@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -26,6 +27,9 @@ Registry full_registry();
 /// Prints the records that a batch lacks on standard error, and returns their number.
 std::int64_t report_skipped(const Batch& batch);
 
+/// Writes the outputs that look like images as one PNG file.
+void write_preview(const std::filesystem::path& file, const std::map<std::string, Tensor>& outputs);
+
 /// CONFIG and each `--set`.
 struct PipelineArguments {
   std::filesystem::path file;
@@ -48,6 +52,7 @@ struct DumpArguments {
   std::optional<std::int64_t> steps;
   std::optional<std::filesystem::path> resume;
   std::optional<std::filesystem::path> save_state;
+  bool preview = false;
 };
 
 struct PlanArguments {

@@ -77,8 +77,9 @@ Report dump(const PipelineArguments& pipeline, const DumpArguments& arguments) {
   std::int64_t skipped = 0;
   if (arguments.steps != 0) {
     for (const Batch& batch : loader) {
-      detail::write_npz(arguments.out / fmt::format("{:0{}}.npz", batches, kDigits),
-                        on_host(batch));
+      const auto outputs = on_host(batch);
+      detail::write_npz(arguments.out / fmt::format("{:0{}}.npz", batches, kDigits), outputs);
+      if (arguments.preview && batches == 0) write_preview(arguments.out / "preview.png", outputs);
       records += batch.size();
       skipped += report_skipped(batch);
       if (++batches == arguments.steps) break;

@@ -101,6 +101,8 @@ void add_dump(CLI::App& app) {
       ->excludes("--start");
   command.add_option("--save-state", arguments.save_state, "Write the state at the end")
       ->type_name("FILE");
+  command.add_flag("--preview", arguments.preview,
+                   "Also draw the first batch's images in preview.png");
 }
 
 void add_plan(CLI::App& app) {

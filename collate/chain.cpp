@@ -1,6 +1,7 @@
 #include "collate/chain.hpp"
 
 #include "collate/arithmetic.hpp"
+#include "runtime/base/error.hpp"
 
 namespace stoker::detail {
 namespace {
@@ -45,6 +46,10 @@ DType Chain::float_type() const {
                                                                     : DType::float32;
 }
 
+std::int64_t Chain::next_draws(const std::string& name) {
+  return static_cast<std::int64_t>(Key(0, Purpose::transform).with(name).with(drawn_[name]++).bits());
+}
+
 void Chain::append(std::unique_ptr<Transform> transform) {
   if (last_ && last_->absorb(*transform)) return;
   settle();
@@ -52,11 +57,23 @@ void Chain::append(std::unique_ptr<Transform> transform) {
 }
 
 const SourcePtr& Chain::settle() {
-  if (last_) source_ = std::make_shared<TransformedSource>(source_, std::move(last_));
+  if (!last_) return source_;
+  if (const auto side = last_->side_output()) {
+    fail<ConfigError>(
+        "the output \"{}\" cannot be followed by a transform or collator that needs a pass of its "
+        "own. Put all geometry first, and only arithmetic after it.", side->suffix);
+  }
+  source_ = std::make_shared<TransformedSource>(source_, std::move(last_));
+  one_pass_ = false;
   return source_;
 }
 
-void Chain::replace(SourcePtr source) { *this = Chain(std::move(source), asked_); }
+void Chain::replace(SourcePtr source) {
+  source_ = std::move(source);
+  last_.reset();
+  stored_ = source_->type().dtype;
+  one_pass_ = false;
+}
 
 void Chain::convert() {
   const DType dtype = asked_.value_or(stored_);

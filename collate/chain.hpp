@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "collate/transform.hpp"
 #include "runtime/storage/source.hpp"
@@ -25,6 +27,14 @@ class Chain {
   /// The type for arithmetic that comes next: float64 if the data or the output is, else float32.
   DType float_type() const;
 
+  /// The transform that the next one may be fused with, if any.
+  Transform* last() { return last_.get(); }
+  /// Whether all that is appended so far is fused into one pass.
+  bool is_one_pass() const { return one_pass_; }
+  /// What sets a transform's draws apart from the others' in its field: a hash of its name, and of
+  /// how many of that name have asked before. Fusing does not change it.
+  std::int64_t next_draws(const std::string& name);
+
   void append(std::unique_ptr<Transform> transform);
   /// A source of the records as they are after all that is appended so far.
   const SourcePtr& settle();
@@ -46,6 +56,8 @@ class Chain {
   std::unique_ptr<Transform> last_;
   std::optional<DType> asked_;
   DType stored_;
+  bool one_pass_ = true;
+  std::map<std::string, std::int64_t> drawn_;
 };
 
 }  // namespace stoker::detail

@@ -1,11 +1,21 @@
 #pragma once
 
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
 #include "collate/places.hpp"
 #include "runtime/storage/rows.hpp"
 #include "runtime/storage/scratch.hpp"
 #include "runtime/storage/selection.hpp"
 
 namespace stoker::detail {
+
+/// An array that describes what a transform did to each record. It is named after the field.
+struct SideOutput {
+  std::string_view suffix;
+  RecordType type;
+};
 
 /// Turns a batch's records into others: first their shapes, then, once there is room, their values.
 /// Immutable in a pipeline. A fault of one record is a `RecordError`.
@@ -25,6 +35,11 @@ class Transform {
 
   /// Takes over the work of the transform that follows, if one pass can do both.
   virtual bool absorb(const Transform& /*next*/) { return false; }
+
+  /// Only a field's last transform may have one.
+  virtual std::optional<SideOutput> side_output() const { return std::nullopt; }
+  virtual void write_side_output(const Rows& /*rows*/, const Selection& /*selection*/,
+                                 std::byte* /*array*/) const {}
 };
 
 }  // namespace stoker::detail

@@ -20,3 +20,4 @@ target_sources(stoker_media PRIVATE audio/decoder.cpp audio/lengths.cpp audio/so
 add_library(stoker::media ALIAS stoker_media)
 set_target_properties(stoker_media PROPERTIES EXPORT_NAME media)
 target_link_libraries(stoker_media PUBLIC stoker PRIVATE stoker_internal PkgConfig::StokerCodecs)
+add_subdirectory(image)

@@ -4,8 +4,9 @@ target_sources(
   convert_floats.cpp
   copy.cpp
   feistel.cpp
+  pixels.cpp
 )
 
-# Its loops are vectorised by hand; trying again would only slow the build.
-set_source_files_properties(convert_floats.cpp TARGET_DIRECTORY stoker_core
+# Their loops are vectorised by hand; trying again would only slow the build.
+set_source_files_properties(convert_floats.cpp pixels.cpp TARGET_DIRECTORY stoker_core
                             PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)

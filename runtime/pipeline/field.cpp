@@ -94,7 +94,7 @@ Field::Field(std::string name, const Setting& setting, const FieldContext& conte
     collator_ = packing ? make_pack(name_, chain.type().dtype, *packing)
                         : make_collator(field["collate"], context.catalog, lead, chain);
     const bool gpu_may_write = context.device.is_cuda() && !collator_->reads_values();
-    writer_.emplace(std::move(chain).finish(collator_->places_parts()), stored(), storage,
+    writer_.emplace(name_, std::move(chain).finish(collator_->places_parts()), stored(), storage,
                     gpu_may_write ? std::optional(context.device) : std::nullopt);
   });
 }

@@ -2,8 +2,10 @@
 
 namespace stoker::detail {
 
-Writer::Writer(Chain::Ends ends, const Source& stored, Storage storage, std::optional<Device> gpu)
-    : ends_(std::move(ends)), type_(ends_.last->type()) {
+Writer::Writer(const std::string& field, Chain::Ends ends, const Source& stored, Storage storage,
+               std::optional<Device> gpu)
+    : ends_(std::move(ends)), type_(ends_.last->type()), side_(ends_.last->side_output()) {
+  if (side_) side_name_ = field + std::string(side_->suffix);
   // A value that does not fit has to be an error of its batch, which the GPU cannot report in time.
   const auto* arithmetic = dynamic_cast<const Arithmetic*>(ends_.last.get());
   if (!gpu || arithmetic == nullptr || arithmetic->can_fail()) return;
@@ -32,6 +34,10 @@ Rows Writer::measure(const Rows& rows, const Selection& selection, Scratch& scra
 
 Writer::Job Writer::plan(const Rows& rows, const Arrangement& arrangement, Layout& layout,
                          Scratch& scratch) const {
+  if (side_) {
+    const Shape shape = join({rows.size()}, side_->type.shape);
+    return {rows, arrangement, layout.add(side_name_, side_->type.dtype, shape)};
+  }
   if (!on_gpu_) return {rows, arrangement};
   if (resident_) {
     DeviceOp op = on_gpu_->op(rows, arrangement, scratch);
@@ -54,6 +60,7 @@ void Writer::write(const Job& job, const Selection& selection, const Layout& lay
                    std::byte* slot, Scratch& scratch) const {
   const Transform& transform = plain_copy_ ? *plain_copy_ : *ends_.last;
   write_records(transform, job.rows, selection, job.target, layout, slot, scratch);
+  if (job.side) transform.write_side_output(job.rows, selection, layout.find(*job.side, slot));
 }
 
 Rows Writer::on_host(const Selection& selection, Scratch& scratch) const {

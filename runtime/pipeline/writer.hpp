@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "collate/chain.hpp"
 #include "collate/collator.hpp"
@@ -22,10 +23,13 @@ class Writer {
   struct Job {
     Rows rows;
     Arrangement target;
+    /// The array of the last transform's side output.
+    std::optional<int> side{};
   };
 
   /// `stored` is the source before any transform. `gpu` is absent if the host has to do it all.
-  Writer(Chain::Ends ends, const Source& stored, Storage storage, std::optional<Device> gpu);
+  Writer(const std::string& field, Chain::Ends ends, const Source& stored, Storage storage,
+         std::optional<Device> gpu);
 
   /// The type of the records in their places.
   const RecordType& type() const { return type_; }
@@ -46,6 +50,8 @@ class Writer {
  private:
   Chain::Ends ends_;
   RecordType type_;
+  std::optional<SideOutput> side_;
+  std::string side_name_;
   std::optional<DeviceWriter> on_gpu_;
   /// If the GPU gathers.
   SourcePtr resident_;

@@ -1,0 +1,149 @@
+#include "media/image/geometry.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/base/error.hpp"
+#include "runtime/storage/rows.hpp"
+
+// Stored loader states rely on the order and the arithmetic of the draws in this file.
+
+namespace stoker::detail {
+namespace {
+
+/// Uniform in its logarithm. Each random bit brings in a root of the range: square roots are
+/// rounded alike everywhere, which `exp` is not.
+double log_uniform(std::array<double, 2> range, kernels::Draws& draws) {
+  constexpr int kBits = 20;
+  const std::uint64_t bits = draws.bits();
+  double value = range[0];
+  double root = range[1] / range[0];
+  for (int bit = 0; bit < kBits; ++bit) {
+    root = std::sqrt(root);
+    value *= ((bits >> bit) & 1) != 0 ? root : 1;
+  }
+  return value;
+}
+
+void crop_centre(ImageAxis& axis, std::int64_t extent) {
+  const std::int64_t spare = axis.size - extent;
+  axis.crop(spare < 0 ? spare / 2 : std::llrint(static_cast<double>(spare) / 2), extent);
+}
+
+void crop_anywhere(Geometry& geometry, ImageSize size, std::int64_t padding,
+                   kernels::Draws& draws) {
+  const std::int64_t spare_x = geometry.x.size + 2 * padding - size.width;
+  const std::int64_t spare_y = geometry.y.size + 2 * padding - size.height;
+  if (spare_x < 0 || spare_y < 0) {
+    fail<DataError>(
+        R"(the image is {} high and {} wide, too small for a "random_crop" of [{}, {}]. Resize it )"
+        R"(first, or raise "padding".)",
+        geometry.y.size, geometry.x.size, size.height, size.width);
+  }
+  geometry.y.crop(draws.below(spare_y + 1) - padding, size.height);
+  geometry.x.crop(draws.below(spare_x + 1) - padding, size.width);
+}
+
+void crop_by_area(Geometry& geometry, const ImageStep& step, kernels::Draws& draws) {
+  constexpr int kAttempts = 10;
+  const auto width = static_cast<double>(geometry.x.size);
+  const auto height = static_cast<double>(geometry.y.size);
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const double area =
+        width * height * (step.area[0] + (step.area[1] - step.area[0]) * draws.unit());
+    const double aspect = log_uniform(step.aspect, draws);
+    const ImageSize size{std::llrint(std::sqrt(area * aspect)),
+                         std::llrint(std::sqrt(area / aspect))};
+    if (size.width > 0 && size.width <= geometry.x.size && size.height > 0 &&
+        size.height <= geometry.y.size) {
+      crop_anywhere(geometry, size, 0, draws);
+      return;
+    }
+  }
+  // The middle, as large as the range of aspects allows.
+  const auto keep = [](ImageAxis& axis, double most) {
+    const auto extent = std::clamp<std::int64_t>(std::llrint(most), 1, axis.size);
+    axis.crop((axis.size - extent) / 2, extent);
+  };
+  keep(geometry.x, height * step.aspect[1]);
+  keep(geometry.y, width / step.aspect[0]);
+}
+
+}  // namespace
+
+void ImageAxis::crop(std::int64_t offset, std::int64_t extent) {
+  first += step * offset;
+  size = extent;
+  shown = {std::clamp<std::int64_t>(shown.begin - offset, 0, size),
+           std::clamp<std::int64_t>(shown.end - offset, 0, size)};
+}
+
+void ImageAxis::flip() {
+  first += step * (size - 1);
+  step = -step;
+  shown = {size - shown.end, size - shown.begin};
+}
+
+void ImageAxis::resize(std::int64_t extent) {
+  const std::int64_t lowest = step > 0 ? first : first - size + 1;
+  const std::int64_t begin = mirrored ? stored.end - lowest - size : stored.begin + lowest;
+  *this = ImageAxis({begin, begin + size}, mirrored != (step < 0), extent);
+}
+
+std::array<double, 2> ImageAxis::map() const {
+  const double factor = static_cast<double>(mirrored ? -scaled : scaled) /
+                        static_cast<double>(std::max<std::int64_t>(stored.size(), 1));
+  const double offset = -factor * static_cast<double>(mirrored ? stored.end : stored.begin);
+  if (step > 0) return {factor, offset - static_cast<double>(first)};
+  return {-factor, static_cast<double>(first + 1) - offset};
+}
+
+Geometry Geometry::upright(ImageSize stored, int orientation) {
+  const bool transposed = orientation > 4;
+  const int turn = (orientation - 1) % 4;
+  return {ImageAxis(transposed ? stored.height : stored.width, turn == 1 || turn == 2),
+          ImageAxis(transposed ? stored.width : stored.height, turn >= 2), transposed};
+}
+
+ImageSize ImageStep::size_after(ImageSize before) const {
+  if (kind == Kind::horizontal_flip) return before;
+  if (shorter == 0) return size;
+  if (before.width == kVaries || before.height == kVaries) return {kVaries, kVaries};
+  const auto least = std::max<std::int64_t>(std::min(before.width, before.height), 1);
+  return {shorter * before.width / least, shorter * before.height / least};
+}
+
+bool ImageStep::fits(const Geometry& geometry) const {
+  if (kind == Kind::horizontal_flip) return true;
+  const bool resizes = kind == Kind::resize || kind == Kind::random_resized_crop;
+  return !geometry.is_padded() && !(resizes && geometry.is_resized());
+}
+
+void ImageStep::extend(Geometry& geometry, kernels::Draws draws) const {
+  switch (kind) {
+    case Kind::horizontal_flip:
+      if (draws.unit() < probability) geometry.x.flip();
+      return;
+    case Kind::center_crop:
+      crop_centre(geometry.x, size.width);
+      crop_centre(geometry.y, size.height);
+      geometry.fill = fill;
+      return;
+    case Kind::random_crop:
+      crop_anywhere(geometry, size, padding, draws);
+      geometry.fill = fill;
+      return;
+    case Kind::resize:
+    case Kind::random_resized_crop:
+      if (geometry.x.size == 0 || geometry.y.size == 0) {
+        fail<DataError>("the image has no pixels, so it cannot be resized");
+      }
+      if (kind == Kind::random_resized_crop) crop_by_area(geometry, *this, draws);
+      const ImageSize after = size_after(geometry.size());
+      geometry.x.resize(after.width);
+      geometry.y.resize(after.height);
+      geometry.interpolation = interpolation;
+  }
+}
+
+}  // namespace stoker::detail

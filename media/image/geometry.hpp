@@ -1,0 +1,107 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/random.hpp"
+#include "runtime/tensor/dtype.hpp"
+
+namespace stoker::detail {
+
+/// The most pixels of a transform's result, and by default of a stored image.
+inline constexpr std::int64_t kMaxPixels = std::int64_t{1} << 27;
+
+struct ImageSize {
+  std::int64_t width;
+  std::int64_t height;
+};
+
+/// The pixels [begin, end) along an axis.
+struct Interval {
+  std::int64_t size() const { return end - begin; }
+
+  std::int64_t begin;
+  std::int64_t end;
+};
+
+enum class Interpolation : std::uint8_t { bilinear, bicubic, nearest };
+
+/// Where the pixels along one axis of a result come from: a stretch of the stored image is resized,
+/// and the result is a window on that.
+struct ImageAxis {
+  explicit ImageAxis(std::int64_t extent, bool mirrored = false)
+      : ImageAxis({0, extent}, mirrored, extent) {}
+  ImageAxis(Interval stored, bool mirrored, std::int64_t scaled)
+      : stored(stored), mirrored(mirrored), scaled(scaled), size(scaled), shown{0, scaled} {}
+
+  /// What lies outside the result so far becomes padding.
+  void crop(std::int64_t offset, std::int64_t extent);
+  void flip();
+  /// The axis must be neither resized nor padded yet.
+  void resize(std::int64_t extent);
+
+  /// The factor and the offset that take a stored coordinate to the result's.
+  std::array<double, 2> map() const;
+
+  Interval stored;
+  /// Whether the stretch is read backwards.
+  bool mirrored;
+  /// The stretch's length once it is resized.
+  std::int64_t scaled;
+  /// Pixel `i` of the result is pixel `first + step * i` of the resized stretch.
+  std::int64_t first = 0;
+  std::int64_t step = 1;
+  std::int64_t size;
+  /// The pixels of the result that are not padding.
+  Interval shown;
+};
+
+/// Any orientation, crops and flips around one resize: what one pass over an image can do.
+struct Geometry {
+  /// Turns a stored image upright. `orientation` is EXIF's, from 1 to 8.
+  static Geometry upright(ImageSize stored, int orientation = 1);
+
+  ImageSize size() const { return {x.size, y.size}; }
+  bool is_resized() const { return x.scaled != x.stored.size() || y.scaled != y.stored.size(); }
+  bool is_padded() const { return x.shown.size() != x.size || y.shown.size() != y.size; }
+
+  ImageAxis x;
+  ImageAxis y;
+  /// Whether `x` runs down the stored image.
+  bool transposed = false;
+  Interpolation interpolation = Interpolation::bilinear;
+  ValueBytes fill{};
+};
+
+/// One geometric transform. Sizes and roundings are those of torchvision's of the same name.
+struct ImageStep {
+  enum class Kind : std::uint8_t {
+    resize,
+    center_crop,
+    random_crop,
+    random_resized_crop,
+    horizontal_flip
+  };
+
+  /// The size that an image has afterwards. Extents may be `kVaries`.
+  ImageSize size_after(ImageSize before) const;
+  /// Whether the pass that `geometry` describes can do this step too.
+  bool fits(const Geometry& geometry) const;
+  /// Adds the step to a geometry that it fits. Throws if the image is too small for it.
+  void extend(Geometry& geometry, kernels::Draws draws) const;
+
+  Kind kind;
+  /// From `Chain::next_draws`.
+  std::int64_t draws = 0;
+  ImageSize size{};
+  /// For a resize that keeps the aspect: the shorter side, in place of `size`.
+  std::int64_t shorter = 0;
+  Interpolation interpolation = Interpolation::bilinear;
+  std::int64_t padding = 0;
+  ValueBytes fill{};
+  std::array<double, 2> area{0.08, 1};
+  std::array<double, 2> aspect{3.0 / 4, 4.0 / 3};
+  double probability = 0.5;
+};
+
+}  // namespace stoker::detail

@@ -1,0 +1,216 @@
+#include "media/image/image_pass.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "collate/damaged_record.hpp"
+#include "kernels/cpu/convert.hpp"
+#include "runtime/base/error.hpp"
+#include "runtime/base/parallel.hpp"
+
+namespace stoker::detail {
+namespace {
+
+/// About 100 microseconds of cropping, against a few to hand it to another thread.
+constexpr std::int64_t kValuesPerTask = std::int64_t{256} << 10;
+
+void check_size(ImageSize size) {
+  if (size.height > 0 && size.width > kMaxPixels / size.height) {
+    fail<DataError>("the image would be {} high and {} wide, over the limit of {} pixels",
+                    size.height, size.width, kMaxPixels);
+  }
+}
+
+}  // namespace
+
+/// One record on its way through the pass.
+struct ImagePass::Image {
+  std::byte* allocate(ImageSize size) const {
+    check_size(size);
+    return scratch.take<std::byte>(size.width * size.height * format.channels * format.value_bytes).data();
+  }
+
+  /// Writes the result of `geometry` end to end, and goes on from that.
+  void render(const Geometry& geometry, std::byte* to) {
+    const Renderer renderer(geometry, format, encoded && encoded->may_shrink(), scratch);
+    const ImageRegion& region = renderer.region();
+    const auto result = packed_pixels(to, geometry.size(), format, channels_last);
+    renderer.render(
+        encoded ? encoded->decode(region) : pixels.from(region.columns.begin, region.rows.begin), result);
+    encoded.reset();
+    pixels = result.read_only();
+  }
+
+  Scratch& scratch;
+  bool channels_last;
+  kernels::PixelFormat format;
+  Geometry whole = Geometry::upright({});
+  std::optional<EncodedImage> encoded{};
+  ConstPixels pixels{};
+};
+
+ImagePass::ImagePass(const Decoding& decoding, bool channels_last)
+    : decoding_(decoding),
+      channels_last_(channels_last),
+      type_{DType::uint8, channels_last ? Shape{kVaries, kVaries, decoding.channels()}
+                                        : Shape{decoding.channels(), kVaries, kVaries}} {}
+
+ImagePass::ImagePass(const RecordType& input, bool channels_last, const ImageStep& step)
+    : channels_last_(channels_last), type_(input) {
+  add(step);
+}
+
+Shape ImagePass::with_size(Shape shape, ImageSize size) const {
+  shape[height_axis()] = size.height;
+  shape[height_axis() + 1] = size.width;
+  return shape;
+}
+
+void ImagePass::add(const ImageStep& step) {
+  steps_.push_back(step);
+  type_.shape = with_size(type_.shape, step.size_after(size_in(type_.shape)));
+}
+
+bool ImagePass::absorb(const Transform& next) {
+  if (arithmetic_) return arithmetic_->absorb(next);
+  if (const auto* arithmetic = dynamic_cast<const Arithmetic*>(&next)) {
+    arithmetic_.emplace(*arithmetic);
+    return true;
+  }
+  const auto* other = dynamic_cast<const ImagePass*>(&next);
+  if (other == nullptr || other->decoding_ || other->channels_last_ != channels_last_) return false;
+  for (const ImageStep& step : other->steps_) add(step);
+  return true;
+}
+
+template <class Visit>
+void ImagePass::for_each_image(const Rows& rows, const Visit& visit) const {
+  if (rows.size() == 0) return;
+  const std::int64_t grain = decoding_ ? 1 : 1 + kValuesPerTask / (1 + product(rows.shapes[0]));
+  parallel_for(rows.size(), grain, [&](std::int64_t begin, std::int64_t end) {
+    // Each image reuses the memory of the one before, which is still in the cache.
+    thread_local Scratch scratch;
+    for (std::int64_t i = begin; i < end; ++i) {
+      scratch.clear();
+      const Extents shape = rows.shapes[i];
+      Image image{scratch, channels_last_, {1, size_of(type_.dtype)}};
+      try {
+        if (decoding_) {
+          image.format.channels = decoding_->channels();
+          image.encoded.emplace(std::span(rows.data[i], shape[0]), *decoding_, scratch);
+          image.whole = image.encoded->geometry();
+        } else {
+          if (shape.size() == 3) image.format.channels = shape[channels_last_ ? 2 : 0];
+          image.pixels = packed_pixels(rows.data[i], size_in(shape), image.format, channels_last_);
+          image.whole = Geometry::upright(size_in(shape));
+        }
+        visit(i, image);
+      } catch (const UnreadableImage& error) {
+        throw DamagedRecord(i, error.what());
+      } catch (const DataError& error) {
+        throw RecordError(i, error.what());
+      }
+    }
+  });
+}
+
+template <class Flush>
+Geometry ImagePass::follow_steps(Geometry geometry, Key key, const Flush& flush) const {
+  for (const ImageStep& step : steps_) {
+    if (!step.fits(geometry)) {
+      flush(geometry);
+      geometry = Geometry::upright(geometry.size());
+    }
+    step.extend(geometry, key.with(step.draws).draws());
+  }
+  return geometry;
+}
+
+Shapes ImagePass::measure(const Rows& rows, const Selection& selection, Scratch& scratch) const {
+  Shapes shapes = Shapes::same(rows.size(), type_.shape);
+  if (!type_.is_fixed()) {
+    const int rank = type_.shape.rank();
+    const auto extents = scratch.take<std::int64_t>(rows.size() * rank);
+    for_each_image(rows, [&](std::int64_t i, const Image& image) {
+      ImageSize size = image.whole.size();
+      for (const ImageStep& step : steps_) size = step.size_after(size);
+      check_size(size);
+      std::ranges::copy(with_size(decoding_ ? type_.shape : Shape(rows.shapes[i]), size),
+                        extents.begin() + i * rank);
+    });
+    shapes = Shapes::each(rows.size(), rank, extents.data());
+  }
+  return arithmetic_ ? arithmetic_->measure({type_.dtype, shapes, {}}, selection, scratch) : shapes;
+}
+
+void ImagePass::apply(const Rows& rows, const Selection& selection, const Places& places,
+                      Scratch& /*scratch*/) const {
+  for_each_image(rows, [&](std::int64_t i, Image& image) {
+    const Geometry geometry = follow_steps(image.whole, selection.key_of(i), [&](const Geometry& part) {
+      image.render(part, image.allocate(part.size()));
+    });
+    const Shape shape = with_size(decoding_ ? type_.shape : Shape(rows.shapes[i]), geometry.size());
+    if (product(shape) == 0) return;
+    if (!arithmetic_ && !places.grid && std::ranges::equal(shape, places.kept[i])) {
+      image.render(geometry, places.data[i]);
+    } else {
+      image.render(geometry, image.allocate(geometry.size()));
+      write(image.pixels.data, shape, places, i);
+    }
+  });
+}
+
+void ImagePass::write(const std::byte* from, Extents shape, const Places& places,
+                      std::int64_t record) const {
+  const DType to = arithmetic_ ? arithmetic_->conversion().to : type_.dtype;
+  const auto line = [&](std::int64_t first, std::int64_t place, std::int64_t count) {
+    kernels::Runs run{.from = {from + first * size_of(type_.dtype)},
+                      .to = {places.data[record] + place * size_of(to)},
+                      .values = {count},
+                      .first = {first}};
+    if (!arithmetic_) {
+      std::memcpy(run.to.base, run.from.base, count * size_of(to));
+      return;
+    }
+    if (const auto axis = arithmetic_->channel_axis()) {
+      run.per_channel = {product(shape.subspan(*axis + 1))};
+    }
+    if (const auto misfit = kernels::convert_runs(arithmetic_->conversion(), run, 0, 1)) {
+      fail<DataError>(R"(the value {} does not fit {}. Set "dtype" to a type that holds it.)",
+                      to_string(misfit->value), to_string(to));
+    }
+  };
+  if (places.grid) {
+    for_each_line(shape, places.kept[record], *places.grid, line);
+  } else {
+    line(0, 0, product(places.kept[record]));
+  }
+}
+
+std::optional<SideOutput> ImagePass::side_output() const {
+  if (!affine_) return std::nullopt;
+  return SideOutput{".affine", {DType::float32, {2, 3}}};
+}
+
+void ImagePass::write_side_output(const Rows& rows, const Selection& selection,
+                                  std::byte* array) const {
+  for_each_image(rows, [&](std::int64_t i, const Image& image) {
+    using Row = std::array<double, 3>;
+    std::array<Row, 2> matrix{Row{1, 0, 0}, Row{0, 1, 0}};
+    const auto compose = [&](const Geometry& geometry) {
+      if (geometry.transposed) std::swap(matrix[0], matrix[1]);
+      for (int row = 0; row < 2; ++row) {
+        const auto [factor, offset] = (row == 0 ? geometry.x : geometry.y).map();
+        for (double& entry : matrix[row]) entry *= factor;
+        matrix[row][2] += offset;
+      }
+    };
+    compose(follow_steps(image.whole, selection.key_of(i), compose));
+    float* out = reinterpret_cast<float*>(array) + 6 * i;
+    for (const Row& row : matrix) {
+      for (const double entry : row) *out++ = static_cast<float>(entry);
+    }
+  });
+}
+
+}  // namespace stoker::detail

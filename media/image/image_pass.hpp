@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "collate/arithmetic.hpp"
+#include "media/image/encoded_image.hpp"
+
+namespace stoker::detail {
+
+/// Decoding, geometry and arithmetic, or any run of them, done to one image after another while it
+/// is in the cache. The results are those of separate passes.
+class ImagePass final : public Transform {
+ public:
+  /// Decodes records of bytes.
+  ImagePass(const Decoding& decoding, bool channels_last);
+  /// Transforms arrays [H, W], [C, H, W] or [H, W, C].
+  ImagePass(const RecordType& input, bool channels_last, const ImageStep& step);
+
+  RecordType type() const override { return arithmetic_ ? arithmetic_->type() : type_; }
+  Shapes measure(const Rows& rows, const Selection& selection, Scratch& scratch) const override;
+  void apply(const Rows& rows, const Selection& selection, const Places& places,
+             Scratch& scratch) const override;
+  bool writes_parts() const override { return true; }
+  bool absorb(const Transform& next) override;
+
+  std::optional<SideOutput> side_output() const override;
+  void write_side_output(const Rows& rows, const Selection& selection,
+                         std::byte* array) const override;
+
+  bool channels_last() const { return channels_last_; }
+  /// Asks for each image's map from stored coordinates to the result's.
+  void output_affine() { affine_ = true; }
+
+ private:
+  struct Image;
+
+  int height_axis() const { return type_.shape.rank() == 3 && !channels_last_ ? 1 : 0; }
+  ImageSize size_in(Extents shape) const { return {shape[height_axis() + 1], shape[height_axis()]}; }
+  Shape with_size(Shape shape, ImageSize size) const;
+  void add(const ImageStep& step);
+
+  /// Calls `visit(record, image)` in parallel, and makes its faults the record's.
+  template <class Visit>
+  void for_each_image(const Rows& rows, const Visit& visit) const;
+  /// Takes a geometry through all steps, and returns the last. Calls `flush(geometry)` wherever a
+  /// step needs the pixels so far.
+  template <class Flush>
+  Geometry follow_steps(Geometry geometry, Key key, const Flush& flush) const;
+  void write(const std::byte* from, Extents shape, const Places& places, std::int64_t record) const;
+
+  std::optional<Decoding> decoding_;
+  bool channels_last_;
+  std::vector<ImageStep> steps_;
+  /// Before the arithmetic.
+  RecordType type_;
+  std::optional<Arithmetic> arithmetic_;
+  bool affine_ = false;
+};
+
+}  // namespace stoker::detail

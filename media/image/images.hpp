@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/pipeline/catalog.hpp"
+
+namespace stoker::detail {
+
+/// Adds the decoder "image" and the geometric transforms.
+void add_images(Catalog& catalog);
+
+}  // namespace stoker::detail

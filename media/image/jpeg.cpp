@@ -1,0 +1,138 @@
+#include <algorithm>
+#include <array>
+#include <csetjmp>
+#include <cstdio>
+#include <string_view>
+
+// These need <cstdio>, and the second needs the first.
+// clang-format off
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
+
+#include "media/image/codecs.hpp"
+#include "runtime/base/error.hpp"
+
+namespace stoker::detail {
+namespace {
+
+/// Encoders write about ten. Each costs a pass over the image, however few bytes it has.
+constexpr int kMaxScans = 500;
+
+/// libjpeg's state, whose errors and warnings of lost data become exceptions.
+struct Decompressor : jpeg_decompress_struct {
+  Decompressor() : jpeg_decompress_struct() {
+    err = jpeg_std_error(&errors);
+    errors.error_exit = give_up;
+    errors.emit_message = [](j_common_ptr state, int level) {
+      if (level < 0 && !is_harmless(state->err->msg_code)) give_up(state);
+    };
+    monitor.progress_monitor = [](j_common_ptr state) {
+      if (of(state).input_scan_number > kMaxScans) ERREXIT1(state, JERR_BAD_SCAN_SCRIPT, kMaxScans);
+    };
+    run([&] { jpeg_create_decompress(this); });
+    progress = &monitor;
+  }
+  Decompressor(const Decompressor&) = delete;
+  Decompressor& operator=(const Decompressor&) = delete;
+  ~Decompressor() { jpeg_destroy_decompress(this); }
+
+  /// `calls` may be left by a jump, so it must own nothing.
+  template <class Calls>
+  void run(const Calls& calls) {
+    if (setjmp(exit) != 0) {  // NOLINT(cert-err52-cpp): C code cannot be unwound everywhere.
+      std::array<char, JMSG_LENGTH_MAX> message{};
+      errors.format_message(reinterpret_cast<j_common_ptr>(this), message.data());
+      fail<UnreadableImage>("the JPEG image cannot be decoded: {}", message.data());
+    }
+    calls();
+  }
+
+  static Decompressor& of(j_common_ptr state) {
+    return *static_cast<Decompressor*>(reinterpret_cast<j_decompress_ptr>(state));
+  }
+  [[noreturn]] static void give_up(j_common_ptr state) {
+    std::longjmp(of(state).exit, 1);  // NOLINT(cert-err52-cpp)
+  }
+  /// Oddities of real cameras and editors that cost no pixel.
+  static bool is_harmless(int warning) {
+    return warning == JWRN_EXTRANEOUS_DATA || warning == JWRN_JFIF_MAJOR ||
+           warning == JWRN_ADOBE_XFORM || warning == JWRN_NOT_SEQUENTIAL;
+  }
+
+  jpeg_error_mgr errors{};
+  jpeg_progress_mgr monitor{};
+  std::jmp_buf exit{};
+};
+
+class Jpeg final : public Codec {
+ public:
+  explicit Jpeg(std::span<const std::byte> file) {
+    state_.run([&] {
+      jpeg_mem_src(&state_, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+      jpeg_save_markers(&state_, JPEG_APP0 + 1, 0xFFFF);
+      jpeg_read_header(&state_, TRUE);
+    });
+    // Otherwise it would depend on the crop whether the loss is noticed.
+    const std::string_view scans(reinterpret_cast<const char*>(state_.src->next_input_byte),
+                                 state_.src->bytes_in_buffer);
+    if (scans.rfind("\xFF\xD9") == std::string_view::npos) {
+      fail<UnreadableImage>("the JPEG image is cut short: it has no end marker");
+    }
+  }
+
+  ImageHeader header() const override {
+    constexpr std::string_view kExif("Exif\0\0", 6);
+    const ImageSize size{state_.image_width, state_.image_height};
+    for (auto* marker = state_.marker_list; marker != nullptr; marker = marker->next) {
+      const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
+      if (data.starts_with(kExif)) return {size, std::as_bytes(std::span(data.substr(kExif.size())))};
+    }
+    return {size, {}};
+  }
+
+  bool shrinks() const override { return true; }
+
+  DecodedPixels decode(const ImageRegion& region, Scratch& scratch) override {
+    JDIMENSION left = 0;
+    state_.scale_num = 1;
+    state_.scale_denom = region.shrink;
+    state_.run([&] {
+      jpeg_start_decompress(&state_);
+      // Colour is interpolated from its neighbours, so the outermost columns of a crop are inexact.
+      const std::int64_t margin = std::int64_t{2} * state_.max_h_samp_factor;
+      left = std::max<std::int64_t>(region.columns.begin - margin, 0);
+      JDIMENSION width =
+          std::min<std::int64_t>(region.columns.end + margin, state_.output_width) - left;
+      jpeg_crop_scanline(&state_, &left, &width);
+    });
+
+    const std::int64_t channels = state_.output_components;
+    const std::int64_t row_bytes = state_.output_width * channels;
+    const std::int64_t height = region.rows.size();
+    std::byte* const pixels = scratch.take<std::byte>(height * row_bytes).data();
+    const auto rows = scratch.take<JSAMPROW>(height);
+    for (std::int64_t y = 0; y < height; ++y) {
+      rows[y] = reinterpret_cast<JSAMPROW>(pixels + y * row_bytes);
+    }
+    state_.run([&] {
+      if (region.rows.begin > 0) jpeg_skip_scanlines(&state_, region.rows.begin);
+      for (std::int64_t y = 0; y < height;) y += jpeg_read_scanlines(&state_, &rows[y], height - y);
+    });
+    if (state_.out_color_space == JCS_UNKNOWN) {
+      fail<UnreadableImage>("the JPEG image has {} channels, which are no known colours", channels);
+    }
+    return {pixels + (region.columns.begin - left) * channels, row_bytes, channels};
+  }
+
+ private:
+  Decompressor state_;
+};
+
+}  // namespace
+
+CodecPtr open_jpeg(std::span<const std::byte> file, Scratch& scratch) {
+  return make_codec<Jpeg>(scratch, file);
+}
+
+}  // namespace stoker::detail
