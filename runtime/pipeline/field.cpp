@@ -13,8 +13,9 @@ namespace stoker::detail {
 namespace {
 
 constexpr std::size_t kMaxTransforms = 64;
-constexpr std::array<std::string_view, 5> kMediaTransforms = {
-    "resize", "center_crop", "random_crop", "random_resized_crop", "horizontal_flip"};
+constexpr std::array<std::string_view, 6> kMediaTransforms = {
+    "resize",          "center_crop",  "random_crop", "random_resized_crop",
+    "horizontal_flip", "output_affine"};
 
 [[noreturn]] void refuse_without_media(const Setting& setting) {
   setting.fail(

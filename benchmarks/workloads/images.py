@@ -1,0 +1,135 @@
+"""W6: JPEG files to normalized random crops, as in ImageNet training."""
+
+import importlib
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from benchmarks.consumer import Pipeline, StokerRate
+from benchmarks.data import cached
+from benchmarks.peers import CPUS, PeerRate, load_torch, shuffled_ids
+from benchmarks.workload import Array, Batch, BenchmarkError, Contender, Goals, Role, Workload
+
+RECORDS = 128
+BATCH = 32
+WIDTH, HEIGHT, SIDE = 500, 375, 224
+MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
+
+
+def tint(record: Any) -> Array:
+    """The colour around which a record's pixels vary, by which any crop of it is recognised."""
+    return np.asarray(80 + 24 * (np.asarray(record)[..., None] // [1, 5, 25] % 5))
+
+
+def encode(record: int) -> bytes:
+    """Noise whose amplitude falls with frequency, which compresses about as a photo does."""
+    rng = np.random.default_rng(record)
+    frequency = np.hypot(np.fft.fftfreq(HEIGHT)[:, None], np.fft.rfftfreq(WIDTH))
+    spectrum = np.fft.rfft2(rng.standard_normal((3, HEIGHT, WIDTH)))
+    noise = np.fft.irfft2(spectrum * (frequency > 0.01) / np.maximum(frequency, 0.01))
+    pixels = (noise * 40 / noise.std()).transpose(1, 2, 0) + tint(record)
+    file = io.BytesIO()
+    image = importlib.import_module("PIL.Image").fromarray(pixels.clip(0, 255).astype(np.uint8))
+    image.save(file, "JPEG", quality=92, subsampling="4:2:0")
+    return file.getvalue()
+
+
+def check(batch: Batch) -> None:
+    """Contenders draw different crops, so this compares colours, and wants texture."""
+    images = np.asarray(batch["image"])
+    if images.shape != (BATCH, 3, SIDE, SIDE) or images.dtype != np.float32:
+        raise BenchmarkError(f"the images are {images.dtype} {images.shape}")
+    colours = images.mean((2, 3)) * STD + MEAN
+    if np.abs(colours - tint(batch["index"])).max() > 12 or images.std((2, 3)).min() < 0.3:
+        raise BenchmarkError('the output "image" is wrong')
+
+
+class _CropsOnly(StokerRate):
+    def prepare(self, check: Any) -> None:
+        """Its batches are only part of the work."""
+        super().prepare(lambda _: None)
+
+
+def workload(goals: Goals) -> Workload:
+    lengths_path, lengths = cached(
+        "jpeg-lengths", lambda: np.array([len(encode(i)) for i in range(RECORDS)])
+    )
+    bytes_path, stored = cached(
+        "jpeg-bytes", lambda: np.frombuffer(b"".join(map(encode, range(RECORDS))), np.uint8)
+    )
+    files = np.split(stored, lengths.cumsum()[:-1])
+
+    def pipeline(**field: object) -> Pipeline:
+        image = {"source": {"path": bytes_path, "lengths": lengths_path}, "decode": "image"}
+        return {"fields": {"image": image | field}, "batch": {"size": BATCH}}
+
+    def torchvision_by_hand() -> Iterator[Batch]:
+        torch = load_torch()
+        torch.set_num_threads(1)
+        v2 = importlib.import_module("torchvision.transforms.v2")
+        decode = importlib.import_module("torchvision.io").decode_jpeg
+        crop, flip = v2.RandomResizedCrop(SIDE), v2.RandomHorizontalFlip()
+        mean, std = (torch.tensor(values).view(3, 1, 1) for values in (MEAN, STD))
+        out = torch.empty(BATCH, 3, SIDE, SIDE)
+        for ids in shuffled_ids(RECORDS, BATCH):
+            for place, i in zip(out, ids, strict=True):
+                place.copy_(flip(crop(decode(torch.from_numpy(files[i]))))).sub_(mean).div_(std)
+            yield {"index": ids, "image": out}
+
+    def data_loader() -> Iterator[Batch]:
+        torch = load_torch()
+        transforms = importlib.import_module("torchvision.transforms")
+        pillow = importlib.import_module("PIL.Image")
+        transform = transforms.Compose(
+            [
+                transforms.RandomResizedCrop(SIDE),
+                transforms.RandomHorizontalFlip(),
+                transforms.ToTensor(),
+                transforms.Normalize(np.divide(MEAN, 255), np.divide(STD, 255)),
+            ]
+        )
+
+        class Dataset:
+            def __len__(self) -> int:
+                return RECORDS * 1000
+
+            def __getitem__(self, i: int) -> Batch:
+                image = pillow.open(io.BytesIO(files[i % RECORDS].tobytes()))
+                return {"index": i % RECORDS, "image": transform(image)}
+
+        # Without workers, whose prefetching would run on into the others' turns.
+        loader = torch.utils.data.DataLoader(Dataset(), BATCH, shuffle=True)
+        while True:
+            yield from loader
+
+    steps = [
+        {"random_resized_crop": SIDE},
+        {"horizontal_flip": 0.5},
+        {"normalize": {"mean": MEAN, "std": STD}},
+    ]
+    # Picking a few pixels from all over the same crops leaves little but their decoding.
+    barely_resized = [{"random_resized_crop": {"size": 64, "interpolation": "nearest"}}]
+    return Workload(
+        f"JPEG of {WIDTH} x {HEIGHT} to a normalized random-resized crop of {SIDE}, batch {BATCH}",
+        goals,
+        check,
+        [
+            Contender(
+                Role.STOKER,
+                "Stoker",
+                StokerRate(pipeline(transforms=steps, dtype="float32"), stretch=2),
+            ),
+            Contender(Role.PEER, "torchvision on threads", PeerRate(torchvision_by_hand, CPUS)),
+            Contender(
+                Role.USUAL, "DataLoader with Pillow, on threads", PeerRate(data_loader, CPUS)
+            ),
+            Contender(
+                Role.LIMIT,
+                "cropped decoding",
+                _CropsOnly(pipeline(transforms=barely_resized), stretch=2),
+            ),
+        ],
+        show_rate=lambda rate: f"{rate:,.0f} images/s",
+    )
