@@ -110,7 +110,13 @@ ImageSize ImageStep::size_after(ImageSize before) const {
   if (shorter == 0) return size;
   if (before.width == kVaries || before.height == kVaries) return {kVaries, kVaries};
   const auto least = std::max<std::int64_t>(std::min(before.width, before.height), 1);
-  return {shorter * before.width / least, shorter * before.height / least};
+  const ImageSize after{shorter * before.width / least, shorter * before.height / least};
+  if (after.height > 0 && after.width > kMaxPixels / after.height) {
+    fail<DataError>(
+        R"("resize" would make an image {} high and {} wide, over the limit of {} pixels)",
+        after.height, after.width, kMaxPixels);
+  }
+  return after;
 }
 
 bool ImageStep::fits(const Geometry& geometry) const {

@@ -83,7 +83,7 @@ struct ImageStep {
     horizontal_flip
   };
 
-  /// The size that an image has afterwards. Extents may be `kVaries`.
+  /// The size that an image has afterwards. Extents may be `kVaries`. Throws if it is too large.
   ImageSize size_after(ImageSize before) const;
   /// Whether the pass that `geometry` describes can do this step too.
   bool fits(const Geometry& geometry) const;

@@ -14,20 +14,13 @@ namespace {
 /// About 100 microseconds of cropping, against a few to hand it to another thread.
 constexpr std::int64_t kValuesPerTask = std::int64_t{256} << 10;
 
-void check_size(ImageSize size) {
-  if (size.height > 0 && size.width > kMaxPixels / size.height) {
-    fail<DataError>("the image would be {} high and {} wide, over the limit of {} pixels",
-                    size.height, size.width, kMaxPixels);
-  }
-}
-
 }  // namespace
 
 /// One record on its way through the pass.
 struct ImagePass::Image {
   std::byte* allocate(ImageSize size) const {
-    check_size(size);
-    return scratch.take<std::byte>(size.width * size.height * format.channels * format.value_bytes).data();
+    return scratch.take<std::byte>(size.width * size.height * format.channels * format.value_bytes)
+        .data();
   }
 
   /// Writes the result of `geometry` end to end, and goes on from that.
@@ -36,7 +29,8 @@ struct ImagePass::Image {
     const ImageRegion& region = renderer.region();
     const auto result = packed_pixels(to, geometry.size(), format, channels_last);
     renderer.render(
-        encoded ? encoded->decode(region) : pixels.from(region.columns.begin, region.rows.begin), result);
+        encoded ? encoded->decode(region) : pixels.from(region.columns.begin, region.rows.begin),
+        result);
     encoded.reset();
     pixels = result.read_only();
   }
@@ -134,7 +128,6 @@ Shapes ImagePass::measure(const Rows& rows, const Selection& selection, Scratch&
     for_each_image(rows, [&](std::int64_t i, const Image& image) {
       ImageSize size = image.whole.size();
       for (const ImageStep& step : steps_) size = step.size_after(size);
-      check_size(size);
       std::ranges::copy(with_size(decoding_ ? type_.shape : Shape(rows.shapes[i]), size),
                         extents.begin() + i * rank);
     });
@@ -146,9 +139,9 @@ Shapes ImagePass::measure(const Rows& rows, const Selection& selection, Scratch&
 void ImagePass::apply(const Rows& rows, const Selection& selection, const Places& places,
                       Scratch& /*scratch*/) const {
   for_each_image(rows, [&](std::int64_t i, Image& image) {
-    const Geometry geometry = follow_steps(image.whole, selection.key_of(i), [&](const Geometry& part) {
-      image.render(part, image.allocate(part.size()));
-    });
+    const Geometry geometry = follow_steps(
+        image.whole, selection.key_of(i),
+        [&](const Geometry& part) { image.render(part, image.allocate(part.size())); });
     const Shape shape = with_size(decoding_ ? type_.shape : Shape(rows.shapes[i]), geometry.size());
     if (product(shape) == 0) return;
     if (!arithmetic_ && !places.grid && std::ranges::equal(shape, places.kept[i])) {
