@@ -10,7 +10,16 @@ import numpy as np
 from benchmarks.consumer import Pipeline, StokerRate
 from benchmarks.data import cached
 from benchmarks.peers import CPUS, PeerRate, load_torch, shuffled_ids
-from benchmarks.workload import Array, Batch, BenchmarkError, Contender, Goals, Role, Workload
+from benchmarks.workload import (
+    Array,
+    Batch,
+    BenchmarkError,
+    Check,
+    Contender,
+    Goals,
+    Role,
+    Workload,
+)
 
 RECORDS = 128
 BATCH = 32
@@ -46,8 +55,15 @@ def check(batch: Batch) -> None:
         raise BenchmarkError('the output "image" is wrong')
 
 
+def torch_on_one_thread() -> Any:
+    """The peers have a Python thread for each CPU, which torch's own would only hinder."""
+    torch = load_torch()
+    torch.set_num_threads(1)
+    return torch
+
+
 class _CropsOnly(StokerRate):
-    def prepare(self, check: Any) -> None:
+    def prepare(self, check: Check) -> None:
         """Its batches are only part of the work."""
         super().prepare(lambda _: None)
 
@@ -66,8 +82,7 @@ def workload(goals: Goals) -> Workload:
         return {"fields": {"image": image | field}, "batch": {"size": BATCH}}
 
     def torchvision_by_hand() -> Iterator[Batch]:
-        torch = load_torch()
-        torch.set_num_threads(1)
+        torch = torch_on_one_thread()
         v2 = importlib.import_module("torchvision.transforms.v2")
         decode = importlib.import_module("torchvision.io").decode_jpeg
         crop, flip = v2.RandomResizedCrop(SIDE), v2.RandomHorizontalFlip()
@@ -79,7 +94,7 @@ def workload(goals: Goals) -> Workload:
             yield {"index": ids, "image": out}
 
     def data_loader() -> Iterator[Batch]:
-        torch = load_torch()
+        torch = torch_on_one_thread()
         transforms = importlib.import_module("torchvision.transforms")
         pillow = importlib.import_module("PIL.Image")
         transform = transforms.Compose(

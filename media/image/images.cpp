@@ -16,11 +16,6 @@ bool says_last(const Setting& channels) { return channels.choice({"first", "last
 void append_decoder(const Setting& setting, Chain& chain) {
   const Setting options = setting.expanded("mode");
   options.allow({"mode", "color", "channels", "orient", "exact", "max_pixels"});
-  if (const RecordType type = chain.type(); type.dtype != DType::uint8 || type.shape.rank() != 1) {
-    setting.fail(fmt::format(R"(needs the bytes of files, but the records are {}. Arrays of pixels )"
-                             R"(take image transforms without "decode".)",
-                             to_string(type)));
-  }
   Decoding decoding;
   if (const Setting color = options["color"]) {
     decoding.color = Decoding::Color(color.choice({"rgb", "gray", "index"}));
@@ -30,7 +25,8 @@ void append_decoder(const Setting& setting, Chain& chain) {
   if (const Setting limit = options["max_pixels"]) {
     decoding.max_pixels = limit.integer(1, std::int64_t{1} << 32);
   }
-  chain.append(std::make_unique<ImagePass>(decoding, options["channels"] && says_last(options["channels"])));
+  chain.append(
+      std::make_unique<ImagePass>(decoding, options["channels"] && says_last(options["channels"])));
 }
 
 /// As stated, else as in the transform before, else at the one end that has 1 to 4 values.
@@ -43,7 +39,8 @@ bool has_channels_last(const Setting& options, Chain& chain) {
                              to_string(type)));
   }
   if (options["channels"]) return says_last(options["channels"]);
-  if (const auto* before = dynamic_cast<const ImagePass*>(chain.last())) return before->channels_last();
+  if (const auto* before = dynamic_cast<const ImagePass*>(chain.last()))
+    return before->channels_last();
   const auto is_few = [&](int axis) { return type.shape[axis] >= 1 && type.shape[axis] <= 4; };
   if (is_few(0) == is_few(2)) {
     options.fail(fmt::format(R"(cannot tell which axis of {} has the channels. Set "channels" to )"
@@ -74,7 +71,8 @@ void parse_range(const Setting& setting, double most, std::array<double, 2>& ran
 
 Interpolation parse_interpolation(const Setting& options, DType dtype) {
   const Setting stated = options["interpolation"];
-  const auto interpolation = Interpolation(stated ? stated.choice({"bilinear", "bicubic", "nearest"}) : 0);
+  const auto interpolation =
+      Interpolation(stated ? stated.choice({"bilinear", "bicubic", "nearest"}) : 0);
   if (interpolation != Interpolation::nearest && dtype != DType::uint8 && dtype != DType::float32) {
     options.fail(fmt::format(R"(only uint8 and float32 can be blended, and the records are {}. )"
                              R"(Set "interpolation" to "nearest".)",
@@ -86,7 +84,8 @@ Interpolation parse_interpolation(const Setting& options, DType dtype) {
 ValueBytes parse_fill(const Setting& fill, DType dtype) {
   if (!fill) return {};
   const auto bytes = encode(fill.scalar(), dtype);
-  if (!bytes) fill.fail(fmt::format("{} does not fit {}", to_string(fill.scalar()), to_string(dtype)));
+  if (!bytes)
+    fill.fail(fmt::format("{} does not fit {}", to_string(fill.scalar()), to_string(dtype)));
   return *bytes;
 }
 
@@ -97,7 +96,8 @@ ImageStep parse_step(Kind kind, const Setting& options, DType dtype) {
       options.allow({"probability", "channels"});
       if (const Setting probability = options["probability"]) {
         step.probability = probability.number();
-        if (step.probability < 0 || step.probability > 1) probability.fail("expected a number from 0 to 1");
+        if (step.probability < 0 || step.probability > 1)
+          probability.fail("expected a number from 0 to 1");
       }
       return step;
     case Kind::resize:
@@ -128,7 +128,8 @@ void request_affine(const Setting& options, Chain& chain) {
   if (!options.boolean()) return;
   auto* pass = dynamic_cast<ImagePass*>(chain.last());
   if (pass == nullptr || !chain.is_one_pass()) {
-    options.fail("must follow the field's decoding and geometry, with no other transform among them");
+    options.fail(
+        "must follow the field's decoding and geometry, with no other transform among them");
   }
   pass->output_affine();
 }
@@ -140,7 +141,8 @@ void add_images(Catalog& catalog) {
   catalog.transforms["output_affine"] = request_affine;
   const auto add = [&](const std::string& name, Kind kind) {
     catalog.transforms[name] = [=](const Setting& setting, Chain& chain) {
-      const Setting options = setting.expanded(kind == Kind::horizontal_flip ? "probability" : "size");
+      const Setting options =
+          setting.expanded(kind == Kind::horizontal_flip ? "probability" : "size");
       const bool channels_last = has_channels_last(options, chain);
       ImageStep step = parse_step(kind, options, chain.type().dtype);
       step.draws = chain.next_draws(name);

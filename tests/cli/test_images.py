@@ -2,7 +2,6 @@ import io
 import math
 import os
 import random
-import re
 import struct
 import tarfile
 import zlib
@@ -336,13 +335,14 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("message", DAMAGE)
-def test_a_damaged_image_is_named_with_its_fault(work, rng, message):
+def test_a_damaged_image_is_named_or_skipped(work, rng, message):
     jpeg, png = (encode(photo(rng, 64, 64), kind) for kind in ("JPEG", "PNG"))
     files = store(work, [jpeg, DAMAGE[message](jpeg, png), png])
     field = {"source": files, "decode": "image", "transforms": [{"center_crop": 32}]}
     error = work.error(1, "run", work.pipeline({"x": field}))
     assert "001.jpg" in error
     assert message in error
+    assert batch_of(work, x=field | {"on_error": "skip"})["index"].tolist() == [0, 2]
 
 
 def test_padding_in_and_after_a_jpeg_is_no_damage(work, rng):
@@ -386,8 +386,8 @@ def test_the_imagenet_recipes_run(work, rng, split):
     for name in ("n01", "n02"):
         store(work, [encode(photo(rng, 300, 260))], f"{split}/{name}")
     recipe = (ROOT / f"samples/imagenet/{split}.json").read_text()
-    (work.folder / "recipe.json").write_text(re.sub(r'"size": 256', '"size": 2', recipe))
-    (batch,) = work.dump("recipe.json")
+    (work.folder / "recipe.json").write_text(recipe)
+    (batch,) = work.dump("recipe.json", "--set", "batch.size=2")
     assert (batch["image"].shape, batch["image"].dtype) == ((2, 3, 224, 224), "float32")
     assert batch["label"].tolist() == batch["index"].tolist()
     if split == "val":
