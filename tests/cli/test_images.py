@@ -97,8 +97,8 @@ def test_pngsuite_decodes_as_in_pillow(work):
 def test_real_photos_decode_and_resize_as_in_pillow(work, pattern):
     files = sorted(map(str, REAL.glob(pattern)))
     assert files
-    for start in range(0, len(files), 50):
-        part = files[start : start + 50]
+    for start in range(0, len(files), 10):
+        part = files[start : start + 10]
         small = load(work, part, {"resize": 256}, {"center_crop": 224})
         for file, whole, crop in zip(part, load(work, part), small, strict=True):
             expected = upright(file)
