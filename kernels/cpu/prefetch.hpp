@@ -44,20 +44,21 @@ class Prefetcher {
   /// About what a core can have in flight, beyond which a prefetch only waits for a free buffer.
   static constexpr std::int64_t kBytesAhead = 4096;
   /// Past this much of a run, the hardware has noticed that it is read in sequence.
-  static constexpr std::int64_t kBytesPerRun = 2048;
-  static constexpr std::int64_t kUsualRunBytes = 1024;
+  static constexpr std::int64_t kBytesPerRun = 4096;
+  /// Runs that vary are often short, and looking too far ahead costs less than not far enough.
+  static constexpr std::int64_t kUsualRunBytes = 384;
 
   static std::int64_t distance_for(const Runs& runs, std::int64_t value_bytes) {
     const std::int64_t bytes =
         runs.values.each != nullptr ? kUsualRunBytes : runs.values.all * value_bytes;
-    return std::max<std::int64_t>(2, kBytesAhead / (bytes + kCacheLine));
+    return std::max<std::int64_t>(3, kBytesAhead / (bytes + kCacheLine));
   }
 
   void fetch(std::int64_t run) const {
     const auto start = reinterpret_cast<std::uintptr_t>(from_[run]);
     const std::uintptr_t end = start + std::min(values_[run] * value_bytes_, kBytesPerRun);
     for (std::uintptr_t line = start & -kCacheLine; line < end; line += kCacheLine) {
-      prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
+      prefetch<Cache::second>(reinterpret_cast<const void*>(line));
     }
   }
 
