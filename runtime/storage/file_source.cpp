@@ -10,6 +10,7 @@
 #include "runtime/base/error.hpp"
 #include "runtime/base/parallel.hpp"
 #include "runtime/storage/free_memory.hpp"
+#include "runtime/storage/mapped_file.hpp"
 #include "runtime/storage/string_source.hpp"
 
 namespace stoker::detail {
@@ -18,6 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t kFilesPerTask = 8;
+/// A file this large is mapped, so that a crop of it reads only its own pages.
+constexpr std::int64_t kMappedBytes = std::int64_t{4} << 20;
 /// Asking for the free memory takes longer than reading a small file.
 constexpr std::int64_t kSurelyFits = std::int64_t{64} << 20;
 
@@ -83,6 +86,10 @@ class FileSource final : public Source {
                         sizes[i] >> 20);
       }
       std::unique_lock lock(scratch_mutex);
+      if (sizes[i] >= kMappedBytes) {
+        data[i] = static_cast<const std::byte*>(scratch.keep(map_file(path)).data());
+        return;
+      }
       const auto bytes = scratch.take<std::byte>(sizes[i]);
       lock.unlock();
       file.read(bytes);
