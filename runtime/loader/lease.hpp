@@ -21,7 +21,9 @@ struct Lease {
   Step step;
   std::uint64_t seed;
   Device device;
-  std::weak_ptr<const Feed> feed;
+  /// Not const: converting a weak pointer locks it, and a worker that did so last would have to
+  /// destroy the feed, and so join itself.
+  std::weak_ptr<Feed> feed;
   /// The slot's copy, if `device` is a GPU.
   std::shared_ptr<std::byte> on_device{};
   std::vector<SkippedRecord> skipped{};
