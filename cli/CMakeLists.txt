@@ -4,20 +4,23 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pipeline.schema.j
 file(READ pipeline.schema.json schema)
 file(CONFIGURE OUTPUT pipeline.schema.inc CONTENT [[R"json(@schema@)json"]] @ONLY)
 
-add_executable(stoker_program dump.cpp inspect.cpp main.cpp report.cpp run.cpp schema.cpp)
-target_sources(stoker_program PRIVATE plan.cpp preview.cpp survey.cpp)
+add_executable(
+  stoker_program
+  components.cpp
+  dump.cpp
+  inspect.cpp
+  main.cpp
+  plan.cpp
+  preview.cpp
+  report.cpp
+  run.cpp
+  schema.cpp
+  survey.cpp
+)
 set_target_properties(stoker_program PROPERTIES OUTPUT_NAME stoker)
 target_compile_definitions(stoker_program PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
 target_include_directories(stoker_program PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(stoker_program PRIVATE stoker stoker_internal CLI11::CLI11)
-target_sources(stoker_program PRIVATE components.cpp)
-if(STOKER_HAS_TABLES)
-  target_link_libraries(stoker_program PRIVATE stoker::tables)
-  set_property(SOURCE components.cpp APPEND PROPERTY COMPILE_DEFINITIONS STOKER_HAS_TABLES)
-endif()
-# The parser runs once, and optimising it takes longer than building the rest of the program.
+stoker_link_components(stoker_program)
+# These run once, and optimising them takes longer than building the rest of the program.
 set_source_files_properties(inspect.cpp main.cpp plan.cpp report.cpp PROPERTIES COMPILE_OPTIONS -O0)
-if(STOKER_HAS_MEDIA)
-  target_link_libraries(stoker_program PRIVATE stoker::media)
-  set_property(SOURCE components.cpp preview.cpp APPEND PROPERTY COMPILE_DEFINITIONS STOKER_HAS_MEDIA)
-endif()

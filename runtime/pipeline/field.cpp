@@ -52,35 +52,39 @@ void append_transforms(const Setting& list, const Catalog& catalog, Chain& chain
   }
 }
 
+/// Refuses unknown keys, and those that do not go together.
+void check_keys(const Setting& field, bool packed, bool skips, const BatchForm& batch) {
+  std::vector<std::string_view> keys(kFieldSourceKeys.begin(), kFieldSourceKeys.end());
+  keys.insert(keys.end(), {"collate", "dtype", "transforms", "index", "storage", "decode",
+                           "on_error", "draws_like"});
+  field.allow(keys);
+  const bool on_records = !field["index"] || field["index"].string() == "records";
+  if (packed && !on_records)
+    field["index"].fail("only a field of the batch's records can be packed");
+  if (packed && field["decode"]) field["decode"].fail("a decoded field cannot be packed");
+  if (skips && !on_records)
+    field["on_error"].fail("only a field of the batch's records can skip one");
+  if (skips && batch.packed) field["on_error"].fail("a batch that packs cannot skip records");
+}
+
 }  // namespace
 
 Field::Field(std::string name, const Setting& setting, const FieldContext& context,
              const Field* lead)
     : name_(std::move(name)), place_(setting.place()) {
   const Setting field = setting.expanded("source");
-  std::vector<std::string_view> keys(kFieldSourceKeys.begin(), kFieldSourceKeys.end());
-  keys.insert(keys.end(), {"collate", "dtype", "transforms", "index", "storage", "decode",
-                           "on_error", "draws_like"});
-  field.allow(keys);
-  name_hash_ = hash_of(field["draws_like"] ? field["draws_like"].string() : name_);
+  const std::optional<PackOptions> packing = context.batch.packing_of(name_, field["collate"]);
+  skips_ = field["on_error"] && field["on_error"].choice({"throw", "skip"}) == 1;
+  check_keys(field, packing.has_value(), skips_, context.batch);
   if (lead != nullptr && !is_integer(lead->writer_->type().dtype)) {
     field["index"].fail(fmt::format("the field \"{}\" holds {}, but ids are integers", lead->name_,
                                     to_string(lead->writer_->type().dtype)));
   }
+  name_hash_ = hash_of(field["draws_like"] ? field["draws_like"].string() : name_);
+  mode_ = packing ? "pack" : mode_in(context.catalog.collators, field["collate"], "stack");
   const Setting dtype = field["dtype"];
   const auto storage =
       Storage(field["storage"] ? field["storage"].choice({"host", "pinned", "device"}) : 0);
-  const std::optional<PackOptions> packing = context.batch.packing_of(name_, field["collate"]);
-  if (packing && field["index"] && field["index"].string() != "records") {
-    field["index"].fail("only a field of the batch's records can be packed");
-  }
-  if (packing && field["decode"]) field["decode"].fail("a decoded field cannot be packed");
-  skips_ = field["on_error"] && field["on_error"].choice({"throw", "skip"}) == 1;
-  if (skips_ && field["index"] && field["index"].string() != "records") {
-    field["on_error"].fail("only a field of the batch's records can skip one");
-  }
-  if (skips_ && context.batch.packed)
-    field["on_error"].fail("a batch that packs cannot skip records");
 
   at_place(place_, [&] {
     stored_ = open_field_source(field, context.names);
@@ -123,19 +127,21 @@ std::unique_ptr<const Collator> Field::make_collator(const Setting& collate, con
                                                      const Field* lead, Chain& chain) {
   if (lead == nullptr || lead->single_values_) {
     single_values_ = chain.type().shape.rank() == 0;
-    return catalog.collators.at(mode_in(catalog.collators, collate, "stack"))(collate, name_,
-                                                                              chain);
+    return catalog.collators.at(mode_)(collate, name_, chain);
   }
-  if (collate && (!collate.is_object() || collate.keys() != std::vector<std::string>{"fill"})) {
-    collate.fail(fmt::format(
-        R"(this field is laid out as "{}" is, so it takes only {{"fill": value}})", lead->name_));
+  const Setting object = collate.expanded("mode");
+  object.allow({"mode", "fill"});
+  if (object["mode"] && mode_ != lead->mode_) {
+    collate.fail(
+        fmt::format(R"(this field is laid out as "{}" is, by "{}")", lead->name_, lead->mode_));
   }
-  const Scalar fill = collate ? collate["fill"].scalar() : 0;
+  mode_ = lead->mode_;
+  const Scalar fill = object["fill"] ? object["fill"].scalar() : 0;
   return make_follower(name_, chain.type(), fill, lead->name_, lead->writer_->type().dtype);
 }
 
 std::optional<Lengths> Field::lengths() const {
-  if (!lengths_) return std::nullopt;
+  if (!lengths_ || mode_ == "pad2d" || mode_ == "padimage") return std::nullopt;
   Lengths lengths{lengths_, place_};
   if (const CollateOptions* options = collator_->sequence_options()) {
     lengths.max_length = options->max_length.value_or(lengths.max_length);

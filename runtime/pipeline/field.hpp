@@ -57,7 +57,7 @@ class Field {
   const std::vector<std::int64_t>& parts() const { return stored_.parts; }
   /// Whether it is padded or joined along its records' first axis.
   bool is_sequence() const { return collator_->sequence_options() != nullptr; }
-  /// Nothing if the records have no axis, or decode to something that is no sequence.
+  /// Nothing if the records are single values or images.
   std::optional<Lengths> lengths() const;
   /// Prepares `lengths` for a reader of all of them. Not thread-safe.
   void index_lengths() const;
@@ -96,6 +96,7 @@ class Field {
   /// Makes an indexed one in its place, if that is needed and not yet done.
   mutable std::function<SourcePtr()> make_index_;
   bool skips_ = false;
+  std::string mode_;
   std::unique_ptr<const Collator> collator_;
   /// Whether each record of the batch is one value, in a place of its own.
   bool single_values_ = false;

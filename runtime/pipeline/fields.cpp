@@ -114,10 +114,10 @@ Lengths Fields::lengths(std::string_view name, const Setting& asker) const {
   const Field& field = (*this)[name];
   field.index_lengths();
   const std::optional<Lengths> lengths = field.lengths();
-  if (!lengths && setting_[name].expanded("source")["decode"])
-    asker.fail(fmt::format("the records of \"{}\" are images, which have no length", name));
-  if (!lengths)
-    asker.fail(fmt::format("the records of \"{}\" are single values, which have no length", name));
+  if (!lengths) {
+    asker.fail(fmt::format(
+        "the records of \"{}\" are single values or images, which have no length", name));
+  }
   return *lengths;
 }
 

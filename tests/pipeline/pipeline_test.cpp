@@ -188,7 +188,7 @@ Batch looked_up(const std::vector<std::string>& overrides) {
 }
 
 TEST(Lookup, FollowsTheLayoutOfItsIds) {
-  const Batch padded = looked_up({"fields.e.collate.fill=7"});
+  const Batch padded = looked_up({"fields.e.collate=pad", "fields.e.collate.fill=7"});
   EXPECT_EQ(padded["e"].shape(), (Shape{3, 2, 2}));
   EXPECT_THAT(values(padded["e"]), ElementsAre(20, 21, 10, 11, 7, 7, 7, 7, 7, 7, 0, 1));
   EXPECT_THAT(values(padded["e.lengths"]), ElementsAre(2, 0, 1));
@@ -204,6 +204,11 @@ TEST(Lookup, TakesVaryingRecordsByOneIdEach) {
                                  "fields.e.collate=concat"});
   EXPECT_THAT(values<std::int32_t>(batch["e"]), ElementsAre(0, 12, 1));
   EXPECT_THAT(values(batch["e.lengths"]), ElementsAre(1, 2, 0));
+}
+
+TEST(Lookup, RefusesALayoutOfItsOwn) {
+  EXPECT_THAT(error_of<ConfigError>([] { looked_up({"fields.e.collate=concat"}); }),
+              HasSubstr(R"(laid out as "ids" is, by "pad")"));
 }
 
 TEST(Lookup, RefusesWhatNamesNoRow) {
