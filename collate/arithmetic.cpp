@@ -19,6 +19,12 @@ constexpr std::int64_t kBytesPerTask = std::int64_t{512} << 10;
 /// Below this, a second thread would wake up to find the work done.
 constexpr std::int64_t kBytesToSplit = std::int64_t{4} << 20;
 
+/// How many of `runs`, which have `bytes` together, a thread takes at a time.
+std::int64_t grain_for(std::int64_t runs, std::int64_t bytes) {
+  const std::int64_t tasks = bytes < kBytesToSplit ? 1 : bytes / kBytesPerTask;
+  return (runs + tasks - 1) / tasks;
+}
+
 }  // namespace
 
 Arithmetic::Arithmetic(const RecordType& input, DType to)
@@ -94,18 +100,28 @@ void Arithmetic::apply(const Rows& rows, const Selection& /*selection*/, const P
   const Route runs = route(rows, places, conversion_.to, axis_, scratch);
   const std::int64_t bytes = runs.values * size_of(conversion_.to);
   if (bytes == 0) return;
-  const std::int64_t tasks = bytes < kBytesToSplit ? 1 : bytes / kBytesPerTask;
-  parallel_for(
-      runs.count, (runs.count + tasks - 1) / tasks, [&](std::int64_t begin, std::int64_t end) {
-        if (conversion_.is_copy()) {
-          kernels::copy_runs(runs.runs, size_of(conversion_.from), begin, end, bytes);
-        } else if (const auto misfit = kernels::convert_runs(conversion_, runs.runs, begin, end)) {
-          throw RecordError(
-              runs.record_of(misfit->run),
-              fmt::format("the value {} does not fit {}. Set \"dtype\" to a type that holds it.",
-                          to_string(misfit->value), to_string(conversion_.to)));
-        }
-      });
+  parallel_for(runs.count, grain_for(runs.count, bytes), [&](std::int64_t begin, std::int64_t end) {
+    if (conversion_.is_copy()) {
+      kernels::copy_runs(runs.runs, size_of(conversion_.from), begin, end, bytes);
+    } else if (const auto misfit = kernels::convert_runs(conversion_, runs.runs, begin, end)) {
+      throw RecordError(
+          runs.record_of(misfit->run),
+          fmt::format("the value {} does not fit {}. Set \"dtype\" to a type that holds it.",
+                      to_string(misfit->value), to_string(conversion_.to)));
+    }
+  });
+}
+
+bool Arithmetic::apply_and_pad(const Rows& rows, const Places& places, const Padding& padding,
+                               Scratch& scratch) const {
+  if (!conversion_.is_copy() || places.grid || !places.data.is_strided()) return false;
+  const kernels::Runs runs{rows.data, places.data, places.kept.elements(scratch)};
+  parallel_for(rows.size(), grain_for(rows.size(), rows.size() * places.data.stride),
+               [&](std::int64_t begin, std::int64_t end) {
+                 kernels::copy_and_pad(runs, size_of(conversion_.to), begin, end,
+                                       padding.pattern());
+               });
+  return true;
 }
 
 }  // namespace stoker::detail

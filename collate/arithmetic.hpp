@@ -5,6 +5,7 @@
 
 #include <stoker/scalar.hpp>
 
+#include "collate/padding.hpp"
 #include "collate/transform.hpp"
 #include "kernels/conversion.hpp"
 
@@ -30,6 +31,10 @@ class Arithmetic final : public Transform {
   Shapes measure(const Rows& rows, const Selection& selection, Scratch& scratch) const override;
   void apply(const Rows& rows, const Selection& selection, const Places& places,
              Scratch& scratch) const override;
+  /// Pads in the same pass, if it only copies and each place starts a cell of its own. Otherwise it
+  /// does nothing, and returns false.
+  bool apply_and_pad(const Rows& rows, const Places& places, const Padding& padding,
+                     Scratch& scratch) const;
   bool writes_parts() const override { return true; }
   bool absorb(const Transform& next) override;
 

@@ -21,7 +21,7 @@ DeviceOp DeviceWriter::op(const Rows& rows, const Arrangement& arrangement,
           .runs = {runs.runs, runs.count, runs.values},
           .input = std::nullopt,
           .output = arrangement.array,
-          .padding = arrangement.padding != nullptr ? arrangement.padding->bytes() : ValueBytes{}};
+          .padding = arrangement.padding != nullptr ? arrangement.padding->pattern() : 0};
 }
 
 }  // namespace stoker::detail

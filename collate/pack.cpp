@@ -6,6 +6,7 @@
 
 #include "kernels/element.hpp"
 #include "runtime/base/error.hpp"
+#include "runtime/tensor/dtype.hpp"
 
 namespace stoker::detail {
 namespace {

@@ -86,7 +86,8 @@ class Config {
   Setting root() const;
 
  private:
-  explicit Config(detail::Document document);
+  Config() = default;
+  static Config of(detail::Document document);
 
   std::shared_ptr<const detail::Document> document_;
 };

@@ -45,6 +45,35 @@ void copy_cached(const Runs& all, std::int64_t value_bytes, std::int64_t begin, 
   }
 }
 
+HWY_INLINE void fill_bytes(std::byte* to, std::int64_t bytes, std::uint64_t pattern) {
+  const auto step = static_cast<std::int64_t>(hn::Lanes(Bytes()));
+  auto* const out = reinterpret_cast<std::uint8_t*>(to);
+  if (bytes < step || step < 8) {
+    for (std::int64_t i = 0; i < bytes; ++i)
+      out[i] = static_cast<std::uint8_t>(pattern >> i % 8 * 8);
+    return;
+  }
+  alignas(kCacheLine) std::array<std::uint64_t, kCacheLine / 8> words;
+  words.fill(pattern);
+  const auto vector = load_bytes(reinterpret_cast<const std::byte*>(words.data()));
+  hn::StoreU(vector, Bytes(), out);
+  auto i = static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(out) % step);
+  for (; i < bytes - step; i += step) hn::Store(vector, Bytes(), out + i);
+  hn::StoreU(vector, Bytes(), out + bytes - step);
+}
+
+void copy_padded(const Runs& all, std::int64_t value_bytes, std::int64_t begin, std::int64_t end,
+                 std::uint64_t pattern) {
+  const Runs runs = all;
+  const Prefetcher prefetcher(runs, value_bytes, begin, end);
+  for (std::int64_t i = begin; i < end; ++i) {
+    prefetcher.ahead_of(i);
+    const std::int64_t bytes = runs.values[i] * value_bytes;
+    fill_bytes(runs.to[i] + bytes, runs.to.stride - bytes, pattern);
+    copy_bytes(runs.from[i], runs.to[i], bytes);
+  }
+}
+
 /// Writes rows of at least a cache line end to end, past the caches, which saves reading the
 /// output before overwriting it. That pays only for whole lines, so a line that two rows share is
 /// put together first.
@@ -92,6 +121,8 @@ namespace stoker::kernels {
 namespace {
 
 HWY_EXPORT(copy_cached);
+HWY_EXPORT(copy_padded);
+HWY_EXPORT(fill_bytes);
 HWY_EXPORT(copy_streamed);
 
 /// An output of this size has left the caches before anyone reads it.
@@ -119,6 +150,15 @@ void copy_runs(const Runs& runs, std::int64_t value_bytes, std::int64_t begin, s
     return HWY_DYNAMIC_DISPATCH(copy_streamed)(runs, value_bytes, begin, end);
   }
   HWY_DYNAMIC_DISPATCH(copy_cached)(runs, value_bytes, begin, end);
+}
+
+void copy_and_pad(const Runs& runs, std::int64_t value_bytes, std::int64_t begin, std::int64_t end,
+                  std::uint64_t pattern) {
+  HWY_DYNAMIC_DISPATCH(copy_padded)(runs, value_bytes, begin, end, pattern);
+}
+
+void fill(std::byte* to, std::int64_t bytes, std::uint64_t pattern) {
+  HWY_DYNAMIC_DISPATCH(fill_bytes)(to, bytes, pattern);
 }
 
 }  // namespace stoker::kernels

@@ -12,4 +12,13 @@ namespace stoker::kernels {
 void copy_runs(const Runs& runs, std::int64_t value_bytes, std::int64_t begin, std::int64_t end,
                std::int64_t total_bytes);
 
+/// Copies the runs [begin, end) into cells of `runs.to.stride` bytes, and fills the rest of each
+/// with `pattern`, which is one value repeated. The filling takes the time in which the next runs
+/// are on their way from memory.
+void copy_and_pad(const Runs& runs, std::int64_t value_bytes, std::int64_t begin, std::int64_t end,
+                  std::uint64_t pattern);
+
+/// Fills memory that is aligned for a value with `pattern`, which is that value repeated.
+void fill(std::byte* to, std::int64_t bytes, std::uint64_t pattern);
+
 }  // namespace stoker::kernels

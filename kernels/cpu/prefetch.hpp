@@ -32,6 +32,10 @@ class Prefetcher {
         value_bytes_(value_bytes),
         end_(runs.from.is_strided() ? begin : end),
         distance_(distance_for(runs, value_bytes)) {
+    // The first read of a run also misses the TLB. Those of a small batch can all wait together.
+    for (std::int64_t run = begin; run < std::min(end_, begin + kFirstLines); ++run) {
+      prefetch<Cache::second>(from_[run]);
+    }
     for (std::int64_t run = begin; run < std::min(end_, begin + distance_); ++run) fetch(run);
   }
 
@@ -45,8 +49,8 @@ class Prefetcher {
   static constexpr std::int64_t kBytesAhead = 4096;
   /// Past this much of a run, the hardware has noticed that it is read in sequence.
   static constexpr std::int64_t kBytesPerRun = 4096;
-  /// Runs that vary are often short, and looking too far ahead costs less than not far enough.
-  static constexpr std::int64_t kUsualRunBytes = 384;
+  static constexpr std::int64_t kUsualRunBytes = 768;
+  static constexpr std::int64_t kFirstLines = 128;
 
   static std::int64_t distance_for(const Runs& runs, std::int64_t value_bytes) {
     const std::int64_t bytes =

@@ -34,14 +34,18 @@ Json& member(Json& json, std::string_view key, std::string_view assignment) {
 
 }  // namespace
 
-Config::Config(Document document) : document_(std::make_shared<Document>(std::move(document))) {}
+Config Config::of(Document document) {
+  Config config;
+  config.document_ = std::make_shared<Document>(std::move(document));
+  return config;
+}
 
-Config::Config(const Json& json) : Config(Document{json, "pipeline", {}}) {}
+Config::Config(const Json& json) : Config(of({json, "pipeline", {}})) {}
 
-Config Config::read(const std::filesystem::path& file) { return Config(Document::read(file)); }
+Config Config::read(const std::filesystem::path& file) { return of(Document::read(file)); }
 
 Config Config::parse(std::string_view text, std::string name) {
-  return Config(Document::parse(text, std::move(name)));
+  return of(Document::parse(text, std::move(name)));
 }
 
 Config& Config::set(std::string_view assignment) {
@@ -67,7 +71,7 @@ Config& Config::set(std::string_view assignment) {
   }
   const std::string_view value = assignment.substr(equals + 1);
   *json = Json::accept(value) ? Document::parse(value, std::string(keys)).json : Json(value);
-  return *this = Config(std::move(changed));
+  return *this = of(std::move(changed));
 }
 
 Setting Config::root() const { return {document_, &document_->json, ""}; }

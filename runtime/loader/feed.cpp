@@ -18,7 +18,7 @@ Feed::Feed(const Setting& root, const Options& options)
       schedule_(settings_.schedule(pipeline_.batcher(), pipeline_.form().drop_last, root["batch"])),
       pool_(std::make_shared<SlotPool>(settings_.max_memory, settings_.device.is_cuda())),
       transferer_(transferer_to(settings_.device, root["loader"]["device"])),
-      totals_(settings_.depth + 2),
+      totals_(settings_.short_depth + 2),
       ring_(settings_, schedule_, *pool_, std::bind_front(&Feed::build, this)) {}
 
 void Feed::attempt(Ticket ticket, const Step& step, const Omissions& omissions, Parcel& parcel,

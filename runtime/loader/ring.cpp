@@ -22,7 +22,7 @@ Ring::Ring(const LoaderSettings& settings, const Schedule& schedule, SlotPool& p
       schedule_(schedule),
       pool_(pool),
       build_(std::move(build)),
-      entries_(settings.depth),
+      entries_(settings.short_depth),
       awake_(settings.workers) {
   try {
     for (int i = 0; i < settings.workers; ++i) workers_.emplace_back([this] { work(); });
@@ -41,7 +41,9 @@ void Ring::stop() {
   work_waits_.notify_all();
 }
 
-std::int64_t Ring::room() const { return started() ? taken_ + settings_.depth - claimed_ : 0; }
+int Ring::depth() const { return batches_are_short() ? settings_.short_depth : settings_.depth; }
+
+std::int64_t Ring::room() const { return started() ? taken_ + depth() - claimed_ : 0; }
 
 bool Ring::batches_are_short() const { return build_time_ && *build_time_ < kShortBatch; }
 
@@ -57,7 +59,7 @@ int Ring::useful_workers() const {
 }
 
 void Ring::wake_a_worker() {
-  const std::int64_t worth_waking = batches_are_short() ? (settings_.depth + 1) / 2 : 1;
+  const std::int64_t worth_waking = batches_are_short() ? (depth() + 1) / 2 : 1;
   if (awake_ >= useful_workers() || room() - wake_calls_ < worth_waking) return;
   ++awake_;
   ++wake_calls_;
@@ -110,7 +112,7 @@ void Ring::start(Position position) {
   for (std::optional<Parcel>& parcel : entries_) parcel.reset();
   taken_ = claimed_;
   pool_.cancel_before(taken_);
-  itinerary_ = std::make_shared<Itinerary>(schedule_, position, taken_, settings_.depth);
+  itinerary_ = std::make_shared<Itinerary>(schedule_, position, taken_, settings_.short_depth);
   wake_a_worker();
 }
 

@@ -56,6 +56,7 @@ class Ring {
   void wake_a_worker();
 
   std::optional<Parcel>& entry(Ticket ticket) { return entries_[ticket % entries_.size()]; }
+  int depth() const;
   /// Tickets that may be claimed now.
   std::int64_t room() const;
   bool batches_are_short() const;

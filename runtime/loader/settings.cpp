@@ -18,6 +18,8 @@ constexpr int kMaxWorkers = 1024;
 constexpr int kMaxPrefetch = 1 << 16;
 /// Each worker needs a slot. Beyond this many, further CPUs help within batches instead.
 constexpr int kMostAutoWorkers = 16;
+/// Deep enough that a worker seldom finds the ring full and goes to sleep.
+constexpr int kShortDepth = 16;
 constexpr std::int64_t kMaxRanks = 1 << 24;
 constexpr std::int64_t kMaxAccumulate = 1 << 20;
 constexpr double kMaxSeconds = 1e9;
@@ -115,6 +117,9 @@ LoaderSettings::LoaderSettings(const Setting& loader)
     depth = static_cast<int>(prefetch.integer(1, kMaxPrefetch));
   }
   if (workers == 0) depth = 1;
+  // A batch that a GPU gathers is quick on the host at any size.
+  const bool deepens = workers > 0 && !loader["prefetch"] && device.is_cpu();
+  short_depth = deepens ? std::max(depth, kShortDepth) : depth;
   if (const Setting seconds = loader["timeout"]) {
     if (seconds.number() <= 0) seconds.fail("expected a number of seconds above 0");
     timeout.emplace(std::min(seconds.number(), kMaxSeconds));

@@ -24,6 +24,8 @@ struct LoaderSettings {
   int workers;
   /// Batches that may be ready or in the making at once.
   int depth;
+  /// The same while batches are quick to build, and therefore small. It is never less.
+  int short_depth = 0;
   Device device;
   std::optional<std::chrono::duration<double>> timeout;
   std::optional<std::int64_t> max_memory;

@@ -1,7 +1,5 @@
 #include "runtime/transfer/device_op.hpp"
 
-#include <bit>
-
 #include "runtime/device/scope.hpp"
 #include "runtime/transfer/layout.hpp"
 
@@ -20,8 +18,7 @@ void run_device_ops(const Layout& layout, std::byte* image, Device device, Strea
 
     const std::int64_t room = layout.shape(op.output).elements();
     if (op.runs.values < room) {
-      kernels::fill_values(stream, runs.to.base, room, size_of(op.conversion.to),
-                           std::bit_cast<std::uint64_t>(op.padding));
+      kernels::fill_values(stream, runs.to.base, room, size_of(op.conversion.to), op.padding);
     }
     kernels::write_runs(stream, op.conversion, op.runs);
   }

@@ -7,7 +7,6 @@
 
 #include "kernels/conversion.hpp"
 #include "kernels/cuda/runs.hpp"
-#include "runtime/tensor/dtype.hpp"
 
 namespace stoker::detail {
 
@@ -23,8 +22,8 @@ struct DeviceOp {
   kernels::RunsOnGpu runs;
   std::optional<int> input;
   int output;
-  /// For whatever part of the output the runs leave out.
-  ValueBytes padding{};
+  /// For whatever part of the output the runs leave out: one value, repeated.
+  std::uint64_t padding = 0;
 };
 
 /// Queues a layout's operations on the batch's copy at `image`.

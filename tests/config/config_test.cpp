@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+
 #include <stoker/config.hpp>
 
 #include "tests/support/errors.hpp"
@@ -17,6 +19,10 @@ std::string error_in(const std::string& json) {
 TEST(Config, AllowsCommentsAndAByteOrderMark) {
   EXPECT_EQ(Config::parse("\xEF\xBB\xBF{// why\r\n\"a\": /* how */ 1e3}").root()["a"].integer(),
             1000);
+}
+
+TEST(Config, TakesJsonThatIsBuiltInCode) {
+  EXPECT_EQ(Config(nlohmann::json{{"batch", {{"size", 2}}}}).root()["batch"]["size"].integer(), 2);
 }
 
 TEST(Config, NamesThePlaceOfARepeatedKey) {

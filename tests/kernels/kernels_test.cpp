@@ -120,6 +120,26 @@ TEST_P(EachTarget, GathersRowsOfAnyWidthAndAlignment) {
   }
 }
 
+TEST_P(EachTarget, PadsCellsOfAnyWidthWithValuesOfSeveralBytes) {
+  std::vector<std::uint32_t> values(70);
+  std::iota(values.begin(), values.end(), 1);
+  for (std::int64_t width = 0; width < 70; ++width) {
+    const std::vector<std::int64_t> lengths = {width / 2, 0, width, width / 9};
+    std::vector<std::uint32_t> expected;
+    for (const std::int64_t length : lengths) {
+      expected.insert(expected.end(), values.begin(), values.begin() + length);
+      expected.resize(expected.size() + width - length, 0x01020304);
+    }
+    expected.push_back(0);
+    std::vector<std::uint32_t> out(expected.size());
+    copy_and_pad({{reinterpret_cast<std::byte*>(values.data())},
+                  {reinterpret_cast<std::byte*>(out.data()), 4 * width},
+                  {.each = lengths.data()}},
+                 4, 0, 4, 0x0102030401020304);
+    ASSERT_EQ(out, expected) << width;
+  }
+}
+
 TEST_P(EachTarget, PermutesEachValueOnceHoweverTheyAreGrouped) {
   for (const std::int64_t size : {4097, 8192, 70001}) {
     const Feistel network(size, 5);
