@@ -17,8 +17,8 @@
 #include <vector>
 
 #include <stoker/loader.hpp>
-#include <stoker/tables.hpp>
 #include <stoker/media.hpp>
+#include <stoker/tables.hpp>
 
 namespace {
 

@@ -47,7 +47,8 @@ DType Chain::float_type() const {
 }
 
 std::int64_t Chain::next_draws(const std::string& name) {
-  return static_cast<std::int64_t>(Key(0, Purpose::transform).with(name).with(drawn_[name]++).bits());
+  return static_cast<std::int64_t>(
+      Key(0, Purpose::transform).with(name).with(drawn_[name]++).bits());
 }
 
 void Chain::append(std::unique_ptr<Transform> transform) {
@@ -61,7 +62,8 @@ const SourcePtr& Chain::settle() {
   if (const auto side = last_->side_output()) {
     fail<ConfigError>(
         "the output \"{}\" cannot be followed by a transform or collator that needs a pass of its "
-        "own. Put all geometry first, and only arithmetic after it.", side->suffix);
+        "own. Put all geometry first, and only arithmetic after it.",
+        side->suffix);
   }
   source_ = std::make_shared<TransformedSource>(source_, std::move(last_));
   one_pass_ = false;

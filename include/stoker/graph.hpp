@@ -58,7 +58,8 @@ class Graph {
   static Graph from_edges(const Tensor& sources, const Tensor& targets,
                           const GraphOptions& options = {});
   /// Node `i` has an edge from each of `sources[offsets[i]]` up to `sources[offsets[i + 1]]`. Host
-  /// arrays of int64 offsets and of 32-bit or 64-bit sources are used in place, and must not change.
+  /// arrays of int64 offsets and of 32-bit or 64-bit sources are used in place, and must not
+  /// change.
   static Graph from_csc(const Tensor& offsets, const Tensor& sources);
 
   explicit Graph(std::shared_ptr<const detail::Topology> topology);

@@ -54,8 +54,8 @@ void blend_rows(const std::byte* from, std::int64_t row_bytes, const float* weig
 }
 
 /// A vector holds one pixel. Its spare lanes spill into the next pixel, which is written later.
-void blend_columns(const float* from, std::int64_t from_row, const Taps taps,
-                   std::int64_t channels, float* HWY_RESTRICT to, std::int64_t to_row) {
+void blend_columns(const float* from, std::int64_t from_row, const Taps taps, std::int64_t channels,
+                   float* HWY_RESTRICT to, std::int64_t to_row) {
   static_assert(Resampling::kRowsAtOnce == 4);
   const hn::CappedTag<float, Resampling::kSlack> d;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
@@ -91,7 +91,8 @@ void round_to_bytes(const float* from, std::int64_t count, std::byte* to) {
   });
 }
 
-/// Rows are blended first, because that pass fills whole vectors and leaves fewer rows for the other.
+/// Rows are blended first, because that pass fills whole vectors and leaves fewer rows for the
+/// other.
 void resample_rows(const Resampling& job, const std::byte* from, std::int64_t row_bytes,
                    std::byte* to, float* work) {
   constexpr std::int64_t kRows = Resampling::kRowsAtOnce;
@@ -184,7 +185,8 @@ void copy_pixels(Pixels<const std::byte> from, Pixels<std::byte> to, std::int64_
   auto [planes, bytes] = format;
   if (planes == 3 && bytes == 1 && from.channel == 1 && from.column == 3 && to.column == 1) {
     for (std::int64_t y = 0; y < height; ++y) {
-      HWY_DYNAMIC_DISPATCH(split_channels)(from.from(0, y).data, width, to.from(0, y).data, to.channel);
+      HWY_DYNAMIC_DISPATCH(split_channels)
+      (from.from(0, y).data, width, to.from(0, y).data, to.channel);
     }
     return;
   }

@@ -32,7 +32,8 @@ int orientation_in(std::span<const std::byte> exif, Scratch& scratch) {
   std::ranges::copy(kPrefix, block.begin());
   std::ranges::copy(exif, std::as_writable_bytes(block).subspan(kPrefix.size()).begin());
 
-  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(exif_data_new(), exif_data_unref);
+  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(exif_data_new(),
+                                                                   exif_data_unref);
   if (!data) throw std::bad_alloc();
   exif_data_unset_option(data.get(), EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);
   exif_data_load_data(data.get(), block.data(), block.size());
@@ -40,8 +41,10 @@ int orientation_in(std::span<const std::byte> exif, Scratch& scratch) {
   if (entry == nullptr) return 1;
   const ExifByteOrder order = exif_data_get_byte_order(data.get());
   ExifLong value = 1;
-  if (entry->format == EXIF_FORMAT_SHORT && entry->size >= 2) value = exif_get_short(entry->data, order);
-  if (entry->format == EXIF_FORMAT_LONG && entry->size >= 4) value = exif_get_long(entry->data, order);
+  if (entry->format == EXIF_FORMAT_SHORT && entry->size >= 2)
+    value = exif_get_short(entry->data, order);
+  if (entry->format == EXIF_FORMAT_LONG && entry->size >= 4)
+    value = exif_get_long(entry->data, order);
   return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
 }
 
@@ -64,7 +67,8 @@ DecodedPixels recolor(const DecodedPixels& from, ImageSize size, std::int64_t ch
         for (const int value : rgb) *out++ = static_cast<std::byte>(value);
       } else {
         // The luma of ITU-R BT.601, in 16 fractional bits.
-        *out++ = static_cast<std::byte>((19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16);
+        *out++ =
+            static_cast<std::byte>((19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16);
       }
     }
   }
@@ -88,7 +92,8 @@ EncodedImage::EncodedImage(std::span<const std::byte> file, const Decoding& deco
 
 Geometry EncodedImage::geometry() const {
   const ImageHeader header = codec_->header();
-  return Geometry::upright(header.size, decoding_.orient ? orientation_in(header.exif, scratch_) : 1);
+  return Geometry::upright(header.size,
+                           decoding_.orient ? orientation_in(header.exif, scratch_) : 1);
 }
 
 ConstPixels EncodedImage::decode(const ImageRegion& region) {
@@ -100,7 +105,8 @@ ConstPixels EncodedImage::decode(const ImageRegion& region) {
     pixels.data += region.rows.begin * pixels.row_bytes + region.columns.begin * pixels.channels;
   }
   if (pixels.channels != decoding_.channels()) {
-    pixels = recolor(pixels, {region.columns.size(), region.rows.size()}, decoding_.channels(), scratch_);
+    pixels = recolor(pixels, {region.columns.size(), region.rows.size()}, decoding_.channels(),
+                     scratch_);
   }
   return {pixels.data, 1, pixels.row_bytes, pixels.channels};
 }

@@ -36,7 +36,9 @@ class ImagePass final : public Transform {
   struct Image;
 
   int height_axis() const { return type_.shape.rank() == 3 && !channels_last_ ? 1 : 0; }
-  ImageSize size_in(Extents shape) const { return {shape[height_axis() + 1], shape[height_axis()]}; }
+  ImageSize size_in(Extents shape) const {
+    return {shape[height_axis() + 1], shape[height_axis()]};
+  }
   Shape with_size(Shape shape, ImageSize size) const;
   void add(const ImageStep& step);
 

@@ -86,7 +86,8 @@ class Jpeg final : public Codec {
     const ImageSize size{state_.image_width, state_.image_height};
     for (auto* marker = state_.marker_list; marker != nullptr; marker = marker->next) {
       const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-      if (data.starts_with(kExif)) return {size, std::as_bytes(std::span(data.substr(kExif.size())))};
+      if (data.starts_with(kExif))
+        return {size, std::as_bytes(std::span(data.substr(kExif.size())))};
     }
     return {size, {}};
   }

@@ -11,7 +11,8 @@ namespace stoker::detail {
 namespace {
 
 void check(int status) {
-  if (status != 0) fail<UnreadableImage>("the PNG image cannot be decoded: {}", spng_strerror(status));
+  if (status != 0)
+    fail<UnreadableImage>("the PNG image cannot be decoded: {}", spng_strerror(status));
 }
 
 /// Each row depends on the one above, and checksums come last, so the whole image is decoded.
@@ -34,10 +35,12 @@ class Png final : public Codec {
   }
 
   DecodedPixels decode(const ImageRegion& region, Scratch& scratch) override {
-    const bool one_byte = header_.bit_depth <= 8 && (header_.color_type == SPNG_COLOR_TYPE_INDEXED ||
-                                                     header_.color_type == SPNG_COLOR_TYPE_GRAYSCALE);
+    const bool one_byte =
+        header_.bit_depth <= 8 && (header_.color_type == SPNG_COLOR_TYPE_INDEXED ||
+                                   header_.color_type == SPNG_COLOR_TYPE_GRAYSCALE);
     if (indices_ && !one_byte) {
-      fail<DataError>(R"("color": "index" needs a palette, or grey of at most 8 bits without alpha)");
+      fail<DataError>(
+          R"("color": "index" needs a palette, or grey of at most 8 bits without alpha)");
     }
     const int format = indices_ ? SPNG_FMT_PNG : SPNG_FMT_RGB8;
     std::size_t bytes = 0;
@@ -61,7 +64,8 @@ class Png final : public Codec {
     const auto pixels = scratch.take<std::byte>(width * header_.height);
     for (std::int64_t y = 0; y < header_.height; ++y) {
       for (std::int64_t x = 0; x < width; ++x) {
-        pixels[y * width + x] = (packed[y * row_bytes + x * bits / 8] << (x * bits % 8)) >> (8 - bits);
+        pixels[y * width + x] =
+            (packed[y * row_bytes + x * bits / 8] << (x * bits % 8)) >> (8 - bits);
       }
     }
     return pixels;

@@ -105,7 +105,8 @@ Renderer::Renderer(const Geometry& geometry, kernels::PixelFormat format, bool m
   if (across.shown.size() == 0 || down.shown.size() == 0) return;
   if (geometry.is_resized() && geometry.interpolation != Interpolation::nearest) {
     if (may_shrink) region_.shrink = shrink_for(geometry);
-    columns_ = filter_taps(across, geometry.interpolation, region_.shrink, region_.columns, scratch);
+    columns_ =
+        filter_taps(across, geometry.interpolation, region_.shrink, region_.columns, scratch);
     rows_ = filter_taps(down, geometry.interpolation, region_.shrink, region_.rows, scratch);
     return;
   }

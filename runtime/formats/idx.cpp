@@ -15,20 +15,28 @@ namespace {
 
 DType type_of(unsigned char code) {
   switch (code) {
-    case 0x08: return DType::uint8;
-    case 0x09: return DType::int8;
-    case 0x0b: return DType::int16;
-    case 0x0c: return DType::int32;
-    case 0x0d: return DType::float32;
-    case 0x0e: return DType::float64;
-    default: fail<DataError>("is no IDX file, or has the unknown type code {}", int{code});
+    case 0x08:
+      return DType::uint8;
+    case 0x09:
+      return DType::int8;
+    case 0x0b:
+      return DType::int16;
+    case 0x0c:
+      return DType::int32;
+    case 0x0d:
+      return DType::float32;
+    case 0x0e:
+      return DType::float64;
+    default:
+      fail<DataError>("is no IDX file, or has the unknown type code {}", int{code});
   }
 }
 
 }  // namespace
 
 IdxHeader parse_idx_header(std::string_view file) {
-  if (file.starts_with("MMIDIDX")) fail<DataError>("is a Megatron index, but has no .bin beside it");
+  if (file.starts_with("MMIDIDX"))
+    fail<DataError>("is a Megatron index, but has no .bin beside it");
   if (file.size() < 4 || file[0] != 0 || file[1] != 0) fail<DataError>("is no IDX file");
   const DType dtype = type_of(file[2]);
   std::vector<std::int64_t> extents(static_cast<unsigned char>(file[3]));
@@ -42,8 +50,9 @@ IdxHeader parse_idx_header(std::string_view file) {
   }
   const Shape shape(extents);
   if (const std::int64_t found = std::ssize(file) - data_offset; found != bytes_of(shape, dtype)) {
-    fail<DataError>("is truncated or damaged: the shape {} takes {} bytes, but {} follow the header",
-                    to_string(shape), bytes_of(shape, dtype), found);
+    fail<DataError>(
+        "is truncated or damaged: the shape {} takes {} bytes, but {} follow the header",
+        to_string(shape), bytes_of(shape, dtype), found);
   }
   return {dtype, shape, data_offset};
 }
@@ -61,7 +70,8 @@ bool is_idx(const std::string& file) {
 
 SourcePtr open_idx(const std::filesystem::path& file, const Setting& source) {
   const Tensor bytes = map_unpacked(file, source);
-  const IdxHeader header = at_place(file.native(), [&] { return parse_idx_header(text_of(bytes)); });
+  const IdxHeader header =
+      at_place(file.native(), [&] { return parse_idx_header(text_of(bytes)); });
   const std::int64_t width = size_of(header.dtype);
   StridedArray array{
       .bytes = bytes.alias(header.data_offset, {bytes.bytes() - header.data_offset}, DType::uint8),

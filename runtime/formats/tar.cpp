@@ -22,8 +22,9 @@ struct Shard {
       : name(file), bytes(map_unpacked(file, source)), index(text_of(bytes), file, source) {
     for (Members rest = index.members(); !rest.empty();) {
       const std::string suffix = MemberName(index.name(rest[0])).suffix;
-      const auto end = std::ranges::partition_point(
-          rest, [&](const Member& member) { return MemberName(index.name(member)).suffix == suffix; });
+      const auto end = std::ranges::partition_point(rest, [&](const Member& member) {
+        return MemberName(index.name(member)).suffix == suffix;
+      });
       samples = std::max(samples, end[-1].sample + 1);
       by_suffix[suffix] = {rest.begin(), end};
       rest = {end, rest.end()};

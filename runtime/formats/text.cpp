@@ -46,7 +46,8 @@ Tensor line_starts(std::string_view text, const std::filesystem::path& file,
   if (std::ssize(text) <= kMostScannedAtOpen) {
     const auto starts = std::make_shared<std::vector<std::int64_t>>();
     scan_lines(text, [&](std::int64_t at) { starts->push_back(at); });
-    return {std::shared_ptr<const void>(starts, starts->data()), {std::ssize(*starts)}, DType::int64};
+    return {
+        std::shared_ptr<const void>(starts, starts->data()), {std::ssize(*starts)}, DType::int64};
   }
   const auto build = [&](CacheBuilder& builder) {
     ArrayWriter& starts = builder.add("starts", DType::int64);

@@ -33,7 +33,12 @@ std::vector<std::unique_ptr<Slot>>::iterator SlotPool::find_idle(std::int64_t by
     const bool spare = limit_ || std::ranges::count_if(idle_, fits) > 1;
     return spare ? std::ranges::find_if(idle_, fits) : idle_.end();
   }
-  const auto latest = std::find_if(idle_.rbegin(), idle_.rend(), fits);
+  // One that this thread wrote is in this core's own cache.
+  const auto own = [&, thread = std::this_thread::get_id()](const auto& slot) {
+    return slot->writer() == thread && fits(slot);
+  };
+  auto latest = std::find_if(idle_.rbegin(), idle_.rend(), own);
+  if (latest == idle_.rend()) latest = std::find_if(idle_.rbegin(), idle_.rend(), fits);
   return latest == idle_.rend() ? idle_.end() : std::prev(latest.base());
 }
 

@@ -56,6 +56,7 @@ std::int64_t Slot::capacity() const { return static_cast<std::int64_t>(parts_->r
 std::byte* Slot::data() const { return static_cast<std::byte*>(parts_->region.get_address()); }
 
 void Slot::wait_until_writable() {
+  writer_ = std::this_thread::get_id();
   if (parts_->copied) parts_->copied->wait();
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <thread>
 
 #include <stoker/device.hpp>
 
@@ -24,6 +25,8 @@ class Slot {
 
   /// Waits until no copy reads the slot any more. Call it before writing the next batch.
   void wait_until_writable();
+  /// The thread that made the slot, or last waited to write it.
+  std::thread::id writer() const { return writer_; }
 
   /// Queues a copy of the first `bytes` to a GPU, pinning the slot the first time. A slot serves
   /// one GPU, through one stream.
@@ -32,6 +35,7 @@ class Slot {
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;
+  std::thread::id writer_ = std::this_thread::get_id();
 };
 
 }  // namespace stoker::detail
