@@ -2,8 +2,28 @@
 
 #include "runtime/pipeline/catalog.hpp"
 #include "tables/column_source.hpp"
+#include "tables/header.hpp"
 
 namespace stoker {
+namespace {
+
+/// A person reads the result, so a first row that may be names is shown as such, with a warning.
+detail::Contents describe_table(const detail::OpenTable& reader, const std::filesystem::path& file,
+                                const Setting& source) {
+  try {
+    return detail::describe_columns(reader, file, source);
+  } catch (const detail::UnclearHeader&) {
+    detail::Contents columns =
+        detail::describe_columns(reader, file, Config::parse(R"({"header": true})").root());
+    for (detail::ColumnSummary& column : columns) {
+      column.keys["header"] = "true";
+      column.note += R"(; if this name is data, set "header" to false and number the column)";
+    }
+    return columns;
+  }
+}
+
+}  // namespace
 
 void add_tables(Registry& registry) {
   namespace fs = std::filesystem;
@@ -19,7 +39,7 @@ void add_tables(Registry& registry) {
     format.open = [open = reader](const fs::path& file, const Setting& source) {
       return detail::open_columns(open, file, source, {});
     };
-    format.describe = std::bind_front(detail::describe_columns, reader);
+    format.describe = std::bind_front(describe_table, reader);
   }
 }
 

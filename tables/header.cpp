@@ -131,7 +131,7 @@ Header find_header(std::span<const SampleRow> rows, Syntax syntax,
   // A name that was asked for is wrong either way, and the error then lists those of this row.
   if (!is_header && !names.empty()) is_header = true;
   if (!is_header) {
-    fail<DataError>(
+    fail<UnclearHeader>(
         R"({}, line {}: "{:.60}" could be a header or data. Set "header" to true or false; )"
         R"("skip_rows" passes over a title.)",
         file.native(), plain[0]->line, trim(plain[0]->text));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <stoker/config.hpp>
+#include <stoker/error.hpp>
 
 #include "tables/row_reader.hpp"
 
@@ -29,8 +30,14 @@ struct Header {
   std::int64_t line = 0;
 };
 
+/// A first row that could be either names or data.
+class UnclearHeader : public DataError {
+ public:
+  using DataError::DataError;
+};
+
 /// The row that holds the names that `source` asks for; else the first row, if "header" says so or
-/// it has words above numbers. Throws if that row could be either names or data.
+/// it has words above numbers. Throws an `UnclearHeader` if that cannot be told.
 Header find_header(std::span<const SampleRow> rows, Syntax syntax,
                    const std::filesystem::path& file, const Setting& source);
 

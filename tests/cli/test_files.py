@@ -457,6 +457,13 @@ def test_inspect_tells_what_a_file_holds_and_its_sources_work(work, path, form, 
         assert (len(read), read[0].dtype) == (column["records"], column["dtype"])
 
 
+def test_inspect_says_when_it_takes_a_first_row_for_names(work):
+    write(work, {"a.csv": "text,label\nhello,greeting\nbye,farewell\n"})
+    text, _ = work.report("inspect", "a.csv")["columns"]
+    assert (text["name"], text["records"], text["source"]["header"]) == ("text", 2, True)
+    assert 'set "header" to false' in text["note"]
+
+
 def test_inspect_names_a_file_that_it_cannot_read(work):
     write(work, {"a.npy": "text"})
     assert "a.npy: is not a .npy file" in work.error(1, "inspect", "a.npy")
