@@ -123,6 +123,15 @@ TEST(Registry, RunsATransformBetweenBuiltInOnes) {
               HasSubstr("twice: unknown key"));
 }
 
+TEST(Registry, SaysHowToAddTheMediaComponent) {
+  for (const char* keys : {R"("decode": "image")", R"("transforms": [{"resize": 8}])"}) {
+    EXPECT_THAT(error_of<ConfigError>([&] {
+                  through(keys, counting<std::uint8_t>({1, 4}));
+                }),
+                HasSubstr("add_media"));
+  }
+}
+
 TEST(Registry, GivesACollatorTheConvertedRecords) {
   const Batch batch =
       through(R"("collate": "count", "dtype": "float32")", counting({3}), extended());
