@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <mutex>
 #include <numeric>
 #include <string_view>
 
@@ -76,8 +77,12 @@ void SoundFile::open() {
   file_.reset();
   position_ = 0;
   SF_INFO info{};
-  file_.reset(sf_open_virtual(&io, SFM_READ, &info, this));
-  // libsndfile keeps the reason in a global, which another thread may have overwritten.
+  {
+    // libsndfile reports a failure to open in globals.
+    static std::mutex opening;
+    const std::scoped_lock lock(opening);
+    file_.reset(sf_open_virtual(&io, SFM_READ, &info, this));
+  }
   if (!file_) refuse("it is no WAV or FLAC file, or its header is damaged");
   header_ = {info.frames, info.samplerate, info.channels};
 }
