@@ -49,7 +49,8 @@ class Prefetcher {
   static constexpr std::int64_t kBytesAhead = 4096;
   /// Past this much of a run, the hardware has noticed that it is read in sequence.
   static constexpr std::int64_t kBytesPerRun = 4096;
-  static constexpr std::int64_t kUsualRunBytes = 768;
+  /// Puts runs of varying length eight ahead, which measured best.
+  static constexpr std::int64_t kUsualRunBytes = 448;
   static constexpr std::int64_t kFirstLines = 128;
 
   static std::int64_t distance_for(const Runs& runs, std::int64_t value_bytes) {
